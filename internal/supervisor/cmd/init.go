@@ -1,0 +1,171 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"terraform-provider-sandbox/internal/supervisor/idle"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+const pollInterval = 500 * time.Millisecond
+
+// supervisor is the state of PID 1.
+type supervisor struct {
+	started time.Time
+	events  *eventLog
+	policy  *policyFile
+
+	mu       sync.Mutex
+	facts    idle.Facts
+	clients  map[*client]struct{}
+	stopping bool
+	service  *service
+
+	stops chan wire.StopReason
+}
+
+func runInit(initialPolicy string) int {
+	started := time.Now()
+	shield()
+	debug.SetGCPercent(25)
+	// Every signal is caught, or HUP and QUIT from inside would crash PID 1.
+	// The two that matter have channels of their own, so a flood cannot drop them.
+	terms, children := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(make(chan os.Signal, 1))
+	signal.Notify(terms, syscall.SIGTERM)
+	signal.Notify(children, syscall.SIGCHLD)
+	reserveThreads(6)
+
+	s := &supervisor{
+		started: started,
+		events:  newEventLog(started),
+		policy:  &policyFile{},
+		facts:   idle.Facts{Started: started},
+		clients: map[*client]struct{}{},
+		stops:   make(chan wire.StopReason, 1),
+	}
+	listener, err := net.ListenUnix("unix", controlAddress)
+	if err == nil {
+		err = json.Unmarshal([]byte(initialPolicy), &s.policy.current)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "supervisor:", err)
+		return 1
+	}
+	s.events.emit(wire.Event{Kind: wire.Started})
+
+	if left, reason := s.leaseLeft(); left <= 0 {
+		return s.shutDown(reason)
+	}
+	prepareDisk()
+	go s.enforceLease()
+	s.startService(s.policy.load().Service)
+	go s.reap(children)
+	go s.serve(listener)
+	go s.watch()
+
+	select {
+	case <-terms:
+		return s.shutDown(wire.StopRequested)
+	case reason := <-s.stops:
+		return s.shutDown(reason)
+	}
+}
+
+// prepareDisk does as root what would cost the provider a slow call to the
+// engine. For any other user the provider has done it, and this fails harmlessly.
+func prepareDisk() {
+	if os.Mkdir(wire.LogDir, 0o777) == nil {
+		_ = os.Chmod(wire.LogDir, os.ModeSticky|0o777)
+	}
+	// The engine writes no hosts file when it sets up no network.
+	if info, err := os.Lstat("/etc/hosts"); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		name, _ := os.Hostname()
+		_ = os.WriteFile("/etc/hosts", []byte("127.0.0.1\tlocalhost "+name+"\n::1\tlocalhost\n"), 0o644)
+	}
+}
+
+// leaseLeft reads the policy afresh, so a budget raised at the last moment counts.
+func (s *supervisor) leaseLeft() (time.Duration, wire.StopReason) {
+	end, reason := s.policy.load().Lease.End(s.started)
+	if end.IsZero() {
+		return time.Hour, ""
+	}
+	return time.Until(end), reason
+}
+
+// enforceLease touches nothing that the sandbox controls, so nothing there can stall it.
+func (s *supervisor) enforceLease() {
+	for {
+		left, reason := s.leaseLeft()
+		if left <= 0 {
+			s.requestStop(reason)
+			return
+		}
+		time.Sleep(min(left, s.untilPoll()))
+	}
+}
+
+// untilPoll aligns the loops, so that an idle supervisor wakes once for each interval.
+func (s *supervisor) untilPoll() time.Duration {
+	return pollInterval - time.Since(s.started)%pollInterval
+}
+
+func (s *supervisor) requestStop(reason wire.StopReason) {
+	select {
+	case s.stops <- reason:
+	default:
+	}
+}
+
+func (s *supervisor) reap(children <-chan os.Signal) {
+	for range children {
+		for {
+			var status syscall.WaitStatus
+			pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+			if pid <= 0 {
+				break
+			}
+			if s.service != nil && pid == s.service.pid {
+				go s.serviceExited(exitCode(status))
+			}
+		}
+	}
+}
+
+// shutDown sends TERM and waits out the grace period. The kernel kills whatever
+// is left when PID 1 exits.
+func (s *supervisor) shutDown(reason wire.StopReason) int {
+	deadline := time.Now().Add(s.policy.last().Lease.GracePeriod())
+	s.mu.Lock()
+	s.stopping = true
+	for c := range s.clients {
+		c.send(order{Stop: reason})
+	}
+	s.mu.Unlock()
+	_ = syscall.Kill(-1, syscall.SIGTERM)
+
+	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 20*time.Millisecond) {
+		if len(listPIDs()) == 0 && s.clientCount() == 0 {
+			break
+		}
+		time.Sleep(pause)
+	}
+
+	s.mu.Lock()
+	for c := range s.clients {
+		s.journalEnd(c, wire.Result{Outcome: wire.Interrupted, ExitCode: killedCode, Duration: time.Since(c.since), Stop: reason})
+	}
+	s.events.close(wire.Event{Kind: wire.Stopped, Reason: string(reason)})
+	return reason.ExitCode()
+}

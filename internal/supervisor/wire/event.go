@@ -1,0 +1,35 @@
+package wire
+
+import "time"
+
+// Kind names an event.
+type Kind string
+
+// The events that the supervisor prints.
+const (
+	Started        Kind = "started"
+	Stopped        Kind = "stopped"
+	SessionStarted Kind = "session_started"
+	SessionEnded   Kind = "session_ended"
+	ExecStarted    Kind = "exec_started"
+	ExecFinished   Kind = "exec_finished"
+	ServiceExited  Kind = "service_exited"
+	// Beat bounds the billed time that a crash can lose. It is not journaled.
+	Beat Kind = "beat"
+)
+
+// Event is one line of the supervisor's standard output, which nothing else in
+// the sandbox can write to.
+type Event struct {
+	// Time rises strictly from one event of a run to the next.
+	Time time.Time `json:"time"`
+	// Run is when this run began. Every event repeats it so that log rotation loses no billed time.
+	Run           time.Time `json:"run"`
+	Kind          Kind      `json:"kind"`
+	IdleTerminals int       `json:"idle_terminals,omitempty"`
+	ID            string    `json:"id,omitempty"`
+	Reason        string    `json:"reason,omitempty"`
+	// Detail is a command's first words, or the end of the service's output.
+	Detail string  `json:"detail,omitempty"`
+	Result *Result `json:"result,omitempty"`
+}
