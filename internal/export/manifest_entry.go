@@ -1,0 +1,75 @@
+package export
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+)
+
+// entryLine is an Entry as a manifest spells it. JSON strings cannot carry
+// bytes that are not UTF-8, so such names go in the base64 fields.
+type entryLine struct {
+	Path         string `json:"path,omitempty"`
+	PathBase64   []byte `json:"path_base64,omitempty"`
+	Type         Type   `json:"type"`
+	Mode         string `json:"mode"`
+	ModTime      int64  `json:"mtime"`
+	Size         int64  `json:"size,omitempty"`
+	SHA256       string `json:"sha256,omitempty"`
+	Target       string `json:"target,omitempty"`
+	TargetBase64 []byte `json:"target_base64,omitempty"`
+	UID          uint32 `json:"uid,omitempty"`
+	GID          uint32 `json:"gid,omitempty"`
+	Major        uint32 `json:"major,omitempty"`
+	Minor        uint32 `json:"minor,omitempty"`
+}
+
+func encodeEntry(e Entry) entryLine {
+	l := entryLine{
+		Type: e.Type, Mode: fmt.Sprintf("%04o", e.Mode), ModTime: e.ModTime, Size: e.Size,
+		UID: e.UID, GID: e.GID, Major: e.Major, Minor: e.Minor,
+	}
+	l.Path, l.PathBase64 = textOrBytes(orDot(e.Path))
+	l.Target, l.TargetBase64 = textOrBytes(e.Target)
+	if e.Type == TypeFile {
+		l.SHA256 = hex.EncodeToString(e.SHA256[:])
+	}
+	return l
+}
+
+func textOrBytes(s string) (string, []byte) {
+	if utf8.ValidString(s) {
+		return s, nil
+	}
+	return "", []byte(s)
+}
+
+func decodeEntry(line []byte) (Entry, bool) {
+	var l entryLine
+	if json.Unmarshal(line, &l) != nil {
+		return Entry{}, false
+	}
+	mode, err := strconv.ParseUint(l.Mode, 8, 12)
+	e := Entry{Path: l.Path + string(l.PathBase64), ModTime: l.ModTime, Content: Content{
+		Type: l.Type, Mode: uint32(mode), Size: l.Size, Target: l.Target + string(l.TargetBase64),
+		UID: l.UID, GID: l.GID, Major: l.Major, Minor: l.Minor,
+	}}
+	if err != nil || e.Size < 0 || e.Path != "." && !validPath(e.Path) {
+		return Entry{}, false
+	}
+	if e.Path == "." {
+		e.Path = ""
+	}
+	var ok bool
+	switch e.Type {
+	case TypeFile:
+		e.SHA256, ok = parseSum(l.SHA256)
+	case TypeSymlink:
+		ok = validTarget(e.Target)
+	default:
+		ok = e.Type == TypeDir || e.Type.special()
+	}
+	return e, ok
+}

@@ -1,0 +1,145 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+)
+
+// base is the previous copy from the same origin. The small files that it
+// already holds are not written again: Publish replaces only the smallest
+// subtree that has changed, and fills that with hard links to them.
+type base struct {
+	slot slot
+	*manifest
+	reused []string
+}
+
+// loadBase returns nil unless the occupant is worth building on and provably untouched.
+func loadBase(occ occupant, spec Spec) *base {
+	h := occ.header
+	if h == nil || h.origin() != spec.Origin || h.Format != Directory || spec.Format != Directory || h.Files <= smallCopyFiles {
+		return nil
+	}
+	var pristine bool
+	var wg sync.WaitGroup
+	wg.Go(func() { pristine = occ.slot.stampIsPristine(*h) })
+	m, err := occ.slot.readAll()
+	wg.Wait()
+	if err != nil || !pristine {
+		return nil
+	}
+	return &base{slot: occ.slot, manifest: m}
+}
+
+// offer reports whether the base holds this very file, and if so counts on it.
+func (b *base) offer(e Entry) bool {
+	if b == nil {
+		return false
+	}
+	if old, _ := lookup(b.entries, e.Path); old != e {
+		return false
+	}
+	b.reused = append(b.reused, e.Path)
+	return true
+}
+
+// changedSubtree returns the deepest path whose replacement, by one rename,
+// turns the base into entries. Times of directories are left to retime.
+func (b *base) changedSubtree(entries []Entry) (top string, changed bool) {
+	pairs(b.entries, entries, func(rel string, was, is *Entry) {
+		if was != nil && is != nil && was.Content == is.Content && (is.Type != TypeFile || was.ModTime == is.ModTime) {
+			return
+		}
+		if is == nil || is.Type.special() { // nothing to rename over it
+			rel = parentOf(rel)
+		}
+		if !changed {
+			top, changed = rel, true
+		}
+		for !within(top, rel) {
+			top = parentOf(top)
+		}
+	})
+	for top != "" && !b.canReplace(top) {
+		top = parentOf(top)
+	}
+	return top, changed
+}
+
+func (b *base) canReplace(rel string) bool {
+	parent, _ := lstat(b.slot.root, under(b.slot.output(), parentOf(rel)))
+	if parent == nil || parent.Mode()&0o200 == 0 {
+		return false
+	}
+	// A new name that is there already is another file, on a disk that ignores case.
+	info, err := lstat(b.slot.root, under(b.slot.output(), rel))
+	old, known := lookup(b.entries, rel)
+	return err == nil && (info == nil || known && !old.Type.special())
+}
+
+// retime brings the directories outside the replaced subtree up to date.
+// Times are not guarded, so a failure here is no failure of the export.
+func (b *base) retime(entries []Entry, top string) {
+	pairs(b.entries, entries, func(rel string, was, is *Entry) {
+		if was != nil && is != nil && is.Type == TypeDir && (was.ModTime != is.ModTime || rel == parentOf(top)) {
+			_ = setModTime(b.slot.root, under(b.slot.output(), rel), is.ModTime)
+		}
+	})
+}
+
+// fill adds the files under top that Stage left out: those the base holds, and
+// hard links. Unless the base is trusted its files are copied and checked, so
+// that a copy which is set aside shares nothing with the new one.
+func (s *Staged) fill(ctx context.Context, t *tree, top string, trusted bool) error {
+	carry := func(from, to string, link bool) error {
+		if err := ctx.Err(); err != nil || !within(top, to) {
+			return err
+		}
+		return t.make(to, func(dir *os.Root, name string) error {
+			if link && s.slot.root.Link(from, s.staged(to)) == nil {
+				return nil
+			}
+			e, _ := lookup(s.entries, to)
+			return copyChecked(s.slot.root, from, dir, name, e)
+		})
+	}
+	if s.base != nil {
+		for _, rel := range s.base.reused {
+			if err := carry(under(s.base.slot.output(), rel), rel, trusted); err != nil {
+				return err
+			}
+		}
+	}
+	for _, l := range s.hardLinks {
+		from := s.staged(l.first)
+		if !within(top, l.first) { // so it is unchanged, and may not have been staged
+			from = under(s.base.slot.output(), l.first)
+		}
+		if err := carry(from, l.path, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyChecked(root *os.Root, from string, dir *os.Root, name string, want Entry) error {
+	if info, _ := lstat(root, from); info == nil || !info.Mode().IsRegular() || info.Size() != want.Size {
+		return errDisturbed
+	}
+	f, err := root.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	it := &Item{Entry: want}
+	if err = it.attach(f, func(int) error { return nil }); err == nil {
+		err = writeFile(dir, name, it)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) || err == nil && it.SHA256 != want.SHA256 {
+		return errDisturbed
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package export
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"sync"
+)
+
+// stream is one open tar stream from a sandbox.
+type stream struct {
+	path  string
+	tar   *tar.Reader
+	close func()
+}
+
+func openStream(ctx context.Context, src Source, name string) (*stream, error) {
+	body, err := src.Open(ctx, name)
+	if err != nil {
+		return nil, &sourceError{name, err}
+	}
+	closeBody := sync.OnceFunc(func() { _ = body.Close() })
+	// Closing is the only way to end a read from an engine that has stalled.
+	stop := context.AfterFunc(ctx, closeBody)
+	return &stream{
+		path:  name,
+		tar:   tar.NewReader(&uncut{ctx, bufio.NewReaderSize(body, smallFile)}),
+		close: func() { stop(); closeBody() },
+	}, nil
+}
+
+// next returns the next header and its relative path, or nil after the trailer.
+func (s *stream) next() (*tar.Header, string, error) {
+	h, err := s.tar.Next()
+	switch {
+	case err == io.EOF: //nolint:errorlint // Only the bare value means the trailer.
+		return nil, "", nil
+	case errors.Is(err, tar.ErrHeader), errors.Is(err, tar.ErrFieldTooLong):
+		return nil, "", s.invalid("%v", err)
+	case err != nil && !errors.Is(err, tar.ErrInsecurePath): // relative is stricter
+		return nil, "", &sourceError{s.path, err}
+	}
+	name := h.Name
+	if h.Typeflag == tar.TypeDir {
+		name = strings.TrimSuffix(name, "/")
+	}
+	rel, err := s.relative(name)
+	return h, rel, err
+}
+
+func (s *stream) relative(name string) (string, error) {
+	base := path.Base(s.path)
+	if name == base {
+		return "", nil
+	}
+	rel, ok := strings.CutPrefix(name, base+"/")
+	if ok && len(rel) > maxPathBytes {
+		return "", fmt.Errorf("%w: the path that begins %.80q is longer than %d bytes: shorten or remove it", ErrTooLarge, rel, maxPathBytes)
+	}
+	if !ok || !validPath(rel) {
+		return "", s.invalid("%.200q is not a plain path under %q", name, base)
+	}
+	// The name may be a slice of a far larger extended header.
+	return strings.Clone(rel), nil
+}
+
+// Read reads the body of the current entry.
+func (s *stream) Read(p []byte) (int, error) {
+	n, err := s.tar.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // io.Reader's contract is the bare value.
+		err = &sourceError{s.path, err}
+	}
+	return n, err
+}
+
+func (s *stream) invalid(format string, args ...any) error {
+	return fmt.Errorf("%w for %q: %s", ErrBadStream, s.path, fmt.Sprintf(format, args...))
+}
+
+// uncut makes the end of the input an error. The tar reader stops at the
+// trailer and so never meets the end of a whole archive, but it would take a
+// cut between two entries for one.
+type uncut struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (u *uncut) Read(p []byte) (int, error) {
+	n, err := u.r.Read(p)
+	switch {
+	case u.ctx.Err() != nil:
+		return 0, context.Cause(u.ctx)
+	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return n, err
+	case n > 0:
+		return n, nil
+	}
+	return 0, ErrCutStream
+}
