@@ -42,7 +42,7 @@ func (c *commit) rollForward() (settled bool, err error) {
 	}
 	s := c.slot()
 	err = c.faults.run(
-		step{"restore modes", c.restoreModes},
+		step{"restore metadata", c.restoreMetadata},
 		step{"keep old manifest", func() error { return c.keepOld(manifestExt) }},
 		step{"keep old checksums", func() error { return c.keepOld(checksumsExt) }},
 		step{"sync output", c.syncOutput},
@@ -134,7 +134,10 @@ func (c *commit) giveUp() error {
 	return syncDirs(c.root, path.Dir(c.target()), c.dir)
 }
 
-func (c *commit) restoreModes() error {
+func (c *commit) restoreMetadata() error {
+	if len(c.Subtree) > 0 {
+		_ = setModTime(c.root, path.Dir(c.target()), c.ParentTime) // times are not guarded
+	}
 	if c.Aside != "" && c.OldMode&0o200 == 0 {
 		if err := c.setDirMode(c.displaced(), c.OldMode); err != nil {
 			return err

@@ -16,6 +16,8 @@ type plan struct {
 	ManifestOnly bool `json:"manifest_only,omitempty"`
 	// Subtree is the part of the output to replace; empty for all of it.
 	Subtree []byte `json:"subtree,omitempty"`
+	// ParentTime is the mtime of the directory that holds Subtree, which the rename disturbs.
+	ParentTime int64 `json:"parent_time,omitempty"`
 	// Inode is that of the staged subtree. An exchange leaves no other sign
 	// of whether it has happened.
 	Inode uint64 `json:"inode,omitempty"`

@@ -60,7 +60,7 @@ func (s *Staged) publish(ctx context.Context) (*Copy, Notes, error) {
 		return nil, Notes{}, err
 	}
 	if onBase {
-		s.base.retime(s.entries, string(p.Subtree))
+		s.base.retime(s.entries)
 	}
 	// Only now: renaming a file, or removing another link to it, changes its ctime.
 	occ.slot.saveStamp(m.header, occ.slot.takeStamp(m.header), false)
@@ -88,7 +88,8 @@ func (s *Staged) prepare(ctx context.Context, m *manifest, occ occupant, v verdi
 		p.ManifestOnly = true
 		return p, nil
 	}
-	p.Subtree = []byte(top)
+	parent, _ := lookup(s.entries, parentOf(top))
+	p.Subtree, p.ParentTime = []byte(top), parent.ModTime
 	if m.Format == Directory {
 		if err := s.completeTree(ctx, top, onBase); err != nil {
 			return p, err

@@ -82,9 +82,9 @@ func (b *base) canReplace(rel string) bool {
 
 // retime brings the directories outside the replaced subtree up to date.
 // Times are not guarded, so a failure here is no failure of the export.
-func (b *base) retime(entries []Entry, top string) {
+func (b *base) retime(entries []Entry) {
 	pairs(b.entries, entries, func(rel string, was, is *Entry) {
-		if was != nil && is != nil && is.Type == TypeDir && (was.ModTime != is.ModTime || rel == parentOf(top)) {
+		if was != nil && is != nil && is.Type == TypeDir && was.ModTime != is.ModTime {
 			_ = setModTime(b.slot.root, under(b.slot.output(), rel), is.ModTime)
 		}
 	})

@@ -1,0 +1,81 @@
+//go:build unix
+
+package export
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The files in testdata/v1 were written by the first release. Never rewrite
+// them: users hold manifests like them, and every later release must read those.
+var fixtures = []string{"testdata/v1/work.manifest", "testdata/v1/work.tar.gz.manifest"}
+
+func fixtureBox() box {
+	return box{
+		"bin/run": {flag: tar.TypeReg, body: "#!/bin/sh\n", mode: 0o4755, uid: 1000},
+		"link":    symlink("latin-\xe9"),
+		"note":    file("keep me\n"),
+		"tty\xff": {flag: tar.TypeChar, mode: 0o600, major: 5},
+	}
+}
+
+func TestManifestsOfTheFirstReleaseStillWork(t *testing.T) {
+	spec := newSpec(t)
+	spec.Exclude = []string{"**/*.tmp"}
+	fresh := export(t, fixtureBox(), spec)
+	write(t, metaPath(spec, manifestExt), read(t, fixtures[0]))
+	equal(t, holds(t, spec, fixtureBox()).SHA256, fresh.SHA256)
+
+	spec.Format = TarGz
+	write(t, spec.Output(), read(t, "testdata/v1/work.tar.gz"))
+	write(t, metaPath(spec, manifestExt), read(t, fixtures[1]))
+	holds(t, spec, fixtureBox())
+}
+
+func TestADamagedManifestIsRefused(t *testing.T) {
+	whole := read(t, fixtures[0])
+	lines := strings.SplitAfter(whole, "\n")
+	for name, text := range map[string]string{
+		"empty":           "",
+		"no version":      strings.Replace(whole, `"version":1`, `"version":0`, 1),
+		"last line gone":  strings.Join(lines[:len(lines)-2], ""),
+		"line added":      whole + lines[2],
+		"out of order":    lines[0] + lines[1] + lines[3] + lines[2] + strings.Join(lines[4:], ""),
+		"mode changed":    strings.Replace(whole, "4755", "0755", 1),
+		"total changed":   strings.Replace(whole, `"files":2`, `"files":3`, 1),
+		"path leads out":  strings.Replace(whole, `"note"`, `"../note"`, 1),
+		"line is endless": lines[0] + strings.Repeat("x", 2*maxLineBytes),
+	} {
+		if _, err := newManifestReader(strings.NewReader(text)).all(); !errors.Is(err, ErrDamagedManifest) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func FuzzManifest(f *testing.F) {
+	for _, name := range fixtures {
+		data, err := os.ReadFile(name)
+		check(f, err)
+		f.Add(data)
+		f.Add(data[:len(data)/2])
+	}
+	f.Add([]byte(`{"version":2}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := newManifestReader(bytes.NewReader(data)).all()
+		if errors.Is(err, ErrDamagedManifest) || errors.Is(err, ErrNewerManifest) {
+			return
+		}
+		check(t, err)
+		var rewritten bytes.Buffer
+		check(t, m.write(&rewritten))
+		again, err := newManifestReader(&rewritten).all()
+		check(t, err)
+		equal(t, slices.Equal(again.entries, m.entries), true)
+	})
+}
