@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Generates docs/ from the provider's schema, templates/ and examples/.
+#
+#   docs.sh [--check]    --check changes nothing, and fails on any difference
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+[[ ${1:---check} == --check ]] || die "usage: docs.sh [--check]"
+binary=$repo/bin/terraform-provider-sandbox
+[[ -x $binary ]] || die "$binary is missing; run make build"
+need jq jq
+# Older versions of Terraform leave actions and list resources out of the schema.
+terraform=$("$scripts/tools.sh" terraform)
+tfplugindocs=$("$scripts/tools.sh" tfplugindocs)
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+dump_schema() {
+  local address=terraform.local/sandbox/sandbox
+  use_local_provider "$binary" "$work"
+  cat >"$work/main.tf" <<HCL
+terraform {
+  required_providers {
+    sandbox = { source = "$address" }
+  }
+}
+HCL
+  "$terraform" -chdir="$work" init >/dev/null
+  # tfplugindocs looks the provider up by its short name, and would write
+  # timebox and sandbox_timebox to the same page.
+  "$terraform" -chdir="$work" providers schema -json | jq --arg address "$address" '
+    .provider_schemas = {sandbox: (.provider_schemas[$address]
+      | del(.resource_schemas.timebox, .resource_identity_schemas.timebox))}' >"$work/schema.json"
+}
+
+# generate DIR
+generate() {
+  "$tfplugindocs" generate --provider-dir "$1" --provider-name sandbox --rendered-provider-name Sandbox \
+    --providers-schema "$work/schema.json" >"$work/log" 2>&1 || die "tfplugindocs failed:"$'\n'"$(tail -n 20 "$work/log")"
+}
+
+dump_schema
+if (($# == 0)); then
+  generate "$repo"
+  exit
+fi
+
+mkdir "$work/copy"
+for directory in docs templates examples; do
+  [[ ! -d $repo/$directory ]] || cp -R "$repo/$directory" "$work/copy/"
+done
+generate "$work/copy"
+diff -ruN "$repo/docs" "$work/copy/docs" || die "docs/ is out of date; run make docs and commit the result"
