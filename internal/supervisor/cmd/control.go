@@ -66,7 +66,9 @@ func startedByEngine(conn *net.UnixConn) bool {
 		return false
 	}
 	var peer *syscall.Ucred
-	if raw.Control(func(fd uintptr) { peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED) }) != nil || err != nil {
+	if raw.Control(func(fd uintptr) {
+		peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	}) != nil || err != nil {
 		return false
 	}
 	p, ok := readProcess(int(peer.Pid))

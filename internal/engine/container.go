@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+// Container is what the engine says of a container now.
+type Container struct {
+	ID, Name string
+	Stamp    Stamp
+	// Running is true of a paused container too.
+	Running, Paused bool
+	// StartedAt and FinishedAt are of the latest run, and zero before the first.
+	StartedAt, FinishedAt time.Time
+	ExitCode              int
+	// Endpoints maps "8080/tcp" to "127.0.0.1:49153".
+	Endpoints map[string]string
+	// Volumes maps a mount point to its volume's name.
+	Volumes map[string]string
+
+	execIDs []string
+	// heartbeat is the counter that a holder's process raises.
+	heartbeat int64
+}
+
+// Container inspects a container by ID or name.
+func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
+	var raw container.InspectResponse
+	err := e.call(ctx, func(ctx context.Context, c *client.Client) (err error) {
+		raw, err = c.ContainerInspect(ctx, id)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if raw.ContainerJSONBase == nil || raw.State == nil || raw.Config == nil || raw.HostConfig == nil {
+		return nil, errors.New("the engine's description of a container is incomplete. Check that the host is a Docker engine")
+	}
+	found := &Container{
+		ID: raw.ID, Name: strings.TrimPrefix(raw.Name, "/"), Stamp: stampOf(raw.Config.Labels),
+		Running: raw.State.Running || raw.State.Paused || raw.State.Status == "stopping", Paused: raw.State.Paused, ExitCode: raw.State.ExitCode,
+		StartedAt: engineTime(raw.State.StartedAt), FinishedAt: engineTime(raw.State.FinishedAt),
+		Endpoints: map[string]string{}, Volumes: map[string]string{},
+		execIDs: raw.ExecIDs, heartbeat: raw.HostConfig.CPUShares,
+	}
+	for _, m := range raw.Mounts {
+		found.Volumes[m.Destination] = m.Name
+	}
+	if raw.NetworkSettings != nil && found.Running {
+		for port, bindings := range raw.NetworkSettings.Ports {
+			if len(bindings) > 0 {
+				found.Endpoints[string(port)] = net.JoinHostPort(cmp.Or(bindings[0].HostIP, "0.0.0.0"), bindings[0].HostPort)
+			}
+		}
+	}
+	return found, nil
+}
+
+func engineTime(s string) time.Time {
+	if t, err := time.Parse(time.RFC3339Nano, s); err == nil && t.Unix() > 0 {
+		return t.UTC()
+	}
+	return time.Time{}
+}
+
+// Containers lists the IDs of the containers that have the set fields of like.
+func (e *Engine) Containers(ctx context.Context, like Stamp) (ids []string, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		list, err := c.ContainerList(ctx, container.ListOptions{All: true, Filters: like.filter()})
+		for _, raw := range list {
+			ids = append(ids, raw.ID)
+		}
+		return err
+	})
+	return ids, err
+}
+
+// SandboxContainer finds the container of the sandbox with this record volume,
+// or nil. The name is only a short cut: what proves it is the stamp and the mount.
+func (e *Engine) SandboxContainer(ctx context.Context, record Volume) (*Container, error) {
+	like := Stamp{Role: RoleSandbox, ID: record.Stamp.ID}
+	try := func(ref string) (*Container, error) {
+		c, err := e.Container(ctx, ref)
+		if err != nil || !like.matches(c.Stamp) || !slices.Contains(slices.Collect(maps.Values(c.Volumes)), record.Name) {
+			return nil, absent(err)
+		}
+		return c, nil
+	}
+	if c, err := try(record.Stamp.Name); c != nil || err != nil {
+		return c, err
+	}
+	ids, err := e.Containers(ctx, like)
+	for _, id := range ids {
+		if c, err := try(id); c != nil || err != nil {
+			return c, err
+		}
+	}
+	return nil, err
+}
+
+// Start starts a container.
+func (e *Engine) Start(ctx context.Context, id string) error {
+	return e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		return c.ContainerStart(ctx, id, container.StartOptions{})
+	})
+}
+
+// Stop sends TERM to PID 1, and KILL after patience.
+func (e *Engine) Stop(ctx context.Context, id string, patience time.Duration) error {
+	return e.callWithin(ctx, e.timeout+patience, func(ctx context.Context, c *client.Client) error {
+		return c.ContainerStop(ctx, id, container.StopOptions{Timeout: new(int(math.Ceil(patience.Seconds())))})
+	})
+}
+
+// Pause freezes every process of a container.
+func (e *Engine) Pause(ctx context.Context, id string) error {
+	return e.call(ctx, func(ctx context.Context, c *client.Client) error { return c.ContainerPause(ctx, id) })
+}
+
+// Unpause leaves a container unfrozen, whether or not it was frozen.
+func (e *Engine) Unpause(ctx context.Context, id string) error {
+	err := e.call(ctx, func(ctx context.Context, c *client.Client) error { return c.ContainerUnpause(ctx, id) })
+	if err != nil && !errors.Is(err, ErrUnreachable) {
+		if c, again := e.Container(ctx, id); errors.Is(again, ErrNotFound) || again == nil && !c.Paused {
+			return nil
+		}
+	}
+	return err
+}
+
+// RemoveContainer removes a stopped container with its anonymous volumes. It refuses a running one.
+func (e *Engine) RemoveContainer(ctx context.Context, id string) error {
+	for {
+		err := absent(e.call(ctx, func(ctx context.Context, c *client.Client) error {
+			return c.ContainerRemove(ctx, id, container.RemoveOptions{RemoveVolumes: true})
+		}))
+		if err == nil || !strings.Contains(err.Error(), "already in progress") {
+			return err
+		}
+		if err := Sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// CopyLog writes what PID 1 has printed on standard output since a time.
+func (e *Engine) CopyLog(ctx context.Context, id string, since time.Time, to io.Writer) error {
+	options := container.LogsOptions{ShowStdout: true}
+	if !since.IsZero() {
+		options.Since = since.Format(time.RFC3339Nano)
+	}
+	log, err := e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
+		return c.ContainerLogs(ctx, id, options)
+	})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// A crash can leave a cut line in the engine's log, which it reports in the
+	// stream. What came before still counts.
+	if _, err = stdcopy.StdCopy(to, io.Discard, log); err != nil && strings.HasPrefix(err.Error(), "error from daemon in stream") {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+// ProcessSpec is a process to start in a running container.
+type ProcessSpec struct {
+	Argv     []string
+	Env      []string
+	User     string
+	Dir      string
+	Terminal bool
+}
+
+// Process is a process in a container and the connection to its streams.
+// Closing the connection does not end the process.
+type Process struct {
+	engine   *Engine
+	id       string
+	terminal bool
+	conn     types.HijackedResponse
+}
+
+// Spawn starts a process.
+func (e *Engine) Spawn(ctx context.Context, id string, spec ProcessSpec) (*Process, error) {
+	p := &Process{engine: e, terminal: spec.Terminal}
+	err := e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{
+			Cmd: spec.Argv, Env: spec.Env, User: spec.User, WorkingDir: spec.Dir, Tty: spec.Terminal,
+			AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		})
+		if err != nil {
+			return err
+		}
+		p.id = created.ID
+		// The client does not watch the context while it waits for the upgrade.
+		attached := make(chan error, 1)
+		go func() {
+			var err error
+			p.conn, err = c.ContainerExecAttach(ctx, p.id, container.ExecAttachOptions{Tty: spec.Terminal})
+			attached <- err
+		}()
+		select {
+		case err := <-attached:
+			return err
+		case <-ctx.Done():
+			go func() {
+				if <-attached == nil {
+					p.Close()
+				}
+			}()
+			return ctx.Err()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Write sends to standard input.
+func (p *Process) Write(data []byte) (int, error) { return p.conn.Conn.Write(data) }
+
+// Copy delivers the output until it ends or Close is called. A terminal has only stdout.
+func (p *Process) Copy(stdout, stderr io.Writer) error {
+	var err error
+	if p.terminal {
+		_, err = io.Copy(stdout, p.conn.Reader)
+	} else {
+		_, err = stdcopy.StdCopy(stdout, stderr, p.conn.Reader)
+	}
+	return err
+}
+
+// Close drops the connection.
+func (p *Process) Close() { p.conn.Close() }
+
+// Resize sets a terminal's size.
+func (p *Process) Resize(ctx context.Context, columns, rows int) error {
+	return p.engine.call(ctx, func(ctx context.Context, c *client.Client) error {
+		return c.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: uint(columns), Height: uint(rows)})
+	})
+}
+
+// ExitCode waits for the engine to know it, which can be after the output has ended.
+func (p *Process) ExitCode(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.engine.timeout, errors.New("the connection to the process was cut while it was running"))
+	defer cancel()
+	for {
+		state, err := p.engine.inspectExec(ctx, p.id)
+		if err != nil {
+			return 0, err
+		}
+		if !state.Running && state.ExitCode != nil {
+			return *state.ExitCode, nil
+		}
+		if err := Sleep(ctx, 10*time.Millisecond); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// Exec is a process that somebody started in a container through the engine.
+type Exec struct {
+	Argv     []string
+	Terminal bool
+}
+
+// Execs lists the processes that the engine started in a container and that still run.
+func (e *Engine) Execs(ctx context.Context, c *Container) ([]Exec, error) {
+	if !c.Running {
+		return nil, nil
+	}
+	var execs []Exec
+	for _, id := range c.execIDs {
+		state, err := e.inspectExec(ctx, id)
+		if absent(err) != nil {
+			return nil, err
+		}
+		if config := state.ProcessConfig; state.Running {
+			execs = append(execs, Exec{Argv: append([]string{config.Entrypoint}, config.Arguments...), Terminal: config.Tty})
+		}
+	}
+	return execs, nil
+}
+
+// execState has fields that the client's own type drops.
+type execState struct {
+	Running       bool
+	ExitCode      *int
+	ProcessConfig struct {
+		Entrypoint string
+		Arguments  []string
+		Tty        bool
+	}
+}
+
+func (e *Engine) inspectExec(ctx context.Context, id string) (state execState, err error) {
+	var status int
+	err = e.call(ctx, func(ctx context.Context, _ *client.Client) error {
+		conn, _ := e.conn()
+		response, err := conn.Get(ctx, "/exec/"+id+"/json")
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if status = response.StatusCode; status != http.StatusOK {
+			return fmt.Errorf("the engine answered %s when asked about a process", response.Status)
+		}
+		return json.NewDecoder(response.Body).Decode(&state)
+	})
+	if status == http.StatusNotFound {
+		err = kindError{ErrNotFound, "the engine no longer knows the process"}
+	}
+	return state, err
+}

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+)
+
+// FileInfo describes a path in a container.
+type FileInfo struct {
+	Size    int64
+	Mode    fs.FileMode
+	ModTime time.Time
+	// LinkTarget is where a link leads in the end, within the container.
+	LinkTarget string
+}
+
+// Stat describes a path without following a last link. It costs far less than ReadTar.
+// ErrNotFound means that either the path or the container is absent.
+func (e *Engine) Stat(ctx context.Context, id, path string) (info FileInfo, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		raw, err := c.ContainerStatPath(ctx, id, path)
+		info = FileInfo{Size: raw.Size, Mode: raw.Mode, ModTime: raw.Mtime, LinkTarget: raw.LinkTarget}
+		return err
+	})
+	return info, err
+}
+
+// ReadTar streams a path, running or not. Docker holds up other calls on the container until it is closed.
+func (e *Engine) ReadTar(ctx context.Context, id, path string) (io.ReadCloser, error) {
+	return e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
+		body, _, err := c.CopyFromContainer(ctx, id, path)
+		return body, err
+	})
+}
+
+// WriteTar unpacks a stream into a directory, with the owners that its headers give.
+// Unless replace is set, a directory and a file never take each other's place.
+func (e *Engine) WriteTar(ctx context.Context, id, dir string, archive io.Reader, replace bool) error {
+	done, err := e.stream(ctx, func(ctx context.Context, c *client.Client, w *watchdog) (io.ReadCloser, error) {
+		return http.NoBody, c.CopyToContainer(ctx, id, dir, w.upload(archive), container.CopyToContainerOptions{AllowOverwriteDirWithFile: replace})
+	})
+	if err != nil {
+		return err
+	}
+	return done.Close()
+}
+
+// ReadRoot streams a container's whole disk, without its volumes.
+func (e *Engine) ReadRoot(ctx context.Context, id string) (io.ReadCloser, error) {
+	return e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
+		return c.ContainerExport(ctx, id)
+	})
+}
+
+// NoSuchPath reports whether an error of ReadTar says that the path is absent.
+// Docker answers 500 for a path below a file.
+func NoSuchPath(err error) bool {
+	return errors.Is(err, ErrNotFound) || err != nil && strings.HasSuffix(err.Error(), "not a directory")
+}

@@ -1,0 +1,235 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+)
+
+const (
+	heartbeatInterval = time.Second
+	// holderPatience is how long a holder may go without a heartbeat before it counts as abandoned.
+	holderPatience = 5 * time.Second
+	// firstHeartbeat is the least CPU weight that engines accept.
+	firstHeartbeat = 2
+)
+
+// ErrLockLost means that another run took this one for dead.
+var ErrLockLost = errors.New("another run took over while this one was stalled. Run again")
+
+// Holder is a container that is never started. It gives access to a volume's
+// files, and its name, which only one container can have, makes it a mutex.
+type Holder struct {
+	// ID is the container to read and write through. Once another run has taken
+	// the name, calls on it fail, so a stalled run can do no harm.
+	ID string
+
+	engine *Engine
+	stop   func()
+}
+
+// HolderSpec says what to hold.
+type HolderSpec struct {
+	Name   string
+	Volume Volume
+	Target string
+	// BeforeTakeover undoes what a dead run may have left half done.
+	BeforeTakeover func(context.Context) error
+}
+
+// Hold waits for the name to be free or abandoned. A volume that has vanished is ErrNotFound.
+func (e *Engine) Hold(ctx context.Context, spec HolderSpec) (*Holder, error) {
+	endTurn, err := e.takeTurn(ctx, spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	id, err := e.acquire(ctx, spec)
+	if err != nil {
+		endTurn()
+		return nil, err
+	}
+	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		// The CPU weight of a container that never runs is free to serve as a counter.
+		for beat := int64(1); Sleep(beating, heartbeatInterval) == nil; beat++ {
+			_ = e.update(beating, id, container.Resources{CPUShares: firstHeartbeat + beat%10000})
+		}
+	}()
+	h := &Holder{ID: id, engine: e, stop: sync.OnceFunc(func() { stopBeating(); endTurn() })}
+
+	if _, err := e.Volume(ctx, spec.Volume.Name, spec.Volume.Stamp.Role); err != nil {
+		h.Release(ctx)
+		if errors.Is(err, ErrNotFound) {
+			// The mount has just made an empty volume in the vanished one's place.
+			_ = e.RemoveVolume(ctx, spec.Volume.Name)
+		}
+		return nil, err
+	}
+	return h, nil
+}
+
+// takeTurn queues this process's goroutines, so that only one of them polls the engine.
+func (e *Engine) takeTurn(ctx context.Context, name string) (end func(), err error) {
+	e.mu.Lock()
+	turn := e.turns[name]
+	if turn == nil {
+		turn = make(chan struct{}, 1)
+		e.turns[name] = turn
+	}
+	e.mu.Unlock()
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (e *Engine) acquire(ctx context.Context, spec HolderSpec) (string, error) {
+	for {
+		id, err := e.createHolder(ctx, spec)
+		if !errors.Is(err, ErrConflict) {
+			return id, err
+		}
+		for gone := false; !gone; {
+			if gone, _, err = e.ClearHolder(ctx, spec.Name, spec.BeforeTakeover); err != nil {
+				return "", fmt.Errorf("waiting for another run to finish with %s: %w", spec.Volume.Name, err)
+			}
+		}
+		if err := Sleep(ctx, 5*time.Millisecond); err != nil {
+			return "", err
+		}
+	}
+}
+
+// ClearHolder watches a holder until it goes, shows a heartbeat, or proves
+// abandoned. Then it is removed, after a call to beforeTakeover if there is one.
+func (e *Engine) ClearHolder(ctx context.Context, ref string, beforeTakeover func(context.Context) error) (gone, removed bool, err error) {
+	abandoned, gone, err := e.watchHolder(ctx, ref)
+	if abandoned == nil {
+		return gone, false, err
+	}
+	if beforeTakeover != nil {
+		if err := beforeTakeover(ctx); err != nil {
+			return false, false, err
+		}
+	}
+	err = e.RemoveContainer(ctx, abandoned.ID)
+	return err == nil, err == nil, err
+}
+
+// HolderAbandoned is ClearHolder without the removal.
+func (e *Engine) HolderAbandoned(ctx context.Context, ref string) (bool, error) {
+	abandoned, _, err := e.watchHolder(ctx, ref)
+	return abandoned != nil, err
+}
+
+func (e *Engine) watchHolder(ctx context.Context, ref string) (abandoned *Container, gone bool, err error) {
+	var first *Container
+	var since time.Time
+	for {
+		// Judged by when the question was put, so that a slow answer is not held against the holder.
+		asked := time.Now()
+		c, err := e.Container(ctx, ref)
+		switch {
+		case err != nil:
+			return nil, errors.Is(err, ErrNotFound), absent(err)
+		case c.Stamp.Role != RoleHolder:
+			return nil, false, fmt.Errorf("the container %s is not the provider's, and has a name that the provider needs. Rename it", c.Name)
+		case first == nil:
+			first, since = c, time.Now()
+		case c.ID != first.ID || c.heartbeat != first.heartbeat:
+			return nil, false, nil
+		}
+		if processIsDead(c.Stamp.Note) || asked.Sub(since) > holderPatience {
+			return c, false, nil
+		}
+		if err := Sleep(ctx, 40*time.Millisecond); err != nil {
+			return nil, false, err
+		}
+	}
+}
+
+func (e *Engine) createHolder(ctx context.Context, spec HolderSpec) (string, error) {
+	create := func(image string) (string, error) {
+		stamp := Stamp{Role: RoleHolder, ID: spec.Volume.Stamp.ID, Note: processSpace() + strconv.Itoa(os.Getpid())}
+		return e.create(ctx, spec.Name,
+			&container.Config{Image: image, Entrypoint: []string{"/never-started"}, User: "0", WorkingDir: "/", NetworkDisabled: true, Labels: e.labels(stamp, nil)},
+			&container.HostConfig{NetworkMode: NoNetwork, Mounts: e.mounts([]Mount{{Volume: spec.Volume.Name, Target: spec.Target}})})
+	}
+	if image := spec.Volume.Stamp.Image; image != "" {
+		if id, err := create(image); !errors.Is(err, ErrNotFound) {
+			return id, err
+		}
+	}
+	empty := fmt.Sprintf("terraform-provider-sandbox/empty:%.6x", sha256.Sum256([]byte(e.owner)))
+	if id, err := create(empty); !errors.Is(err, ErrNotFound) {
+		return id, err
+	}
+	const emptyTar = 1024
+	if err := e.Import(ctx, empty, Stamp{Role: RoleHolder}, bytes.NewReader(make([]byte, emptyTar))); err != nil {
+		return "", err
+	}
+	id, err := create(empty)
+	if errors.Is(err, ErrNotFound) {
+		// A gc took the image. To callers, ErrNotFound would mean that the volume is gone.
+		err = kindError{ErrConflict, err.Error()}
+	}
+	return id, err
+}
+
+// Check confirms that the holder is still this run's, before a step that does not go through it.
+func (h *Holder) Check(ctx context.Context) error {
+	_, err := h.engine.Container(ctx, h.ID)
+	if errors.Is(err, ErrNotFound) {
+		return ErrLockLost
+	}
+	return err
+}
+
+// Release frees the name. If that fails, the next run finds the holder abandoned.
+func (h *Holder) Release(ctx context.Context) {
+	defer h.Abandon()
+	if h.ID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	_ = h.engine.RemoveContainer(ctx, h.ID)
+}
+
+// Abandon leaves the holder for the next run to take over, with the repairs that this entails.
+func (h *Holder) Abandon() {
+	h.ID = ""
+	h.stop()
+}
+
+// processSpace names the set of processes in which this one's ID means
+// something, or is empty where that is unknown.
+var processSpace = sync.OnceValue(func() string {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	if err != nil || namespace == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.8x-", sha256.Sum256(fmt.Appendf(boot, "%s %d", namespace, os.Getuid())))
+})
+
+// processIsDead spares the wait for a heartbeat when the holder's process was on this machine.
+func processIsDead(note string) bool {
+	pid, ok := strings.CutPrefix(note, processSpace())
+	if !ok || processSpace() == "" {
+		return false
+	}
+	_, err := os.Stat("/proc/" + pid)
+	return errors.Is(err, os.ErrNotExist)
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"strconv"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/client"
+	"github.com/docker/go-connections/nat"
+)
+
+// NoNetwork is the network that has only loopback.
+const NoNetwork = "none"
+
+// ContainerSpec is a sandbox's container.
+type ContainerSpec struct {
+	Name    string
+	Stamp   Stamp
+	Image   string
+	Argv    []string
+	Env     []string
+	Labels  map[string]string
+	User    string
+	Workdir string
+	Mounts  []Mount
+	Network string
+	// BareNetwork skips the engine's network set-up, which is most of a start's
+	// time. It leaves /etc/hosts empty, and only makes sense with NoNetwork.
+	BareNetwork     bool
+	Ports           []Port
+	Limits          Limits
+	NoNewPrivileges bool
+	CapDrop         []string
+	Runtime         string
+}
+
+// Mount is a volume, or else a directory of the engine's host.
+type Mount struct {
+	Volume, HostDir string
+	Target          string
+	ReadOnly        bool
+	// Seed fills an empty volume with what the image has at Target.
+	Seed bool
+}
+
+// Port is a published port. An External of zero lets the engine choose.
+type Port struct {
+	Internal, External int
+	IP, Protocol       string
+}
+
+// Limits are resource limits. Zero is none.
+type Limits struct {
+	CPUs   float64
+	Memory int64
+	PIDs   int64
+}
+
+func (l Limits) resources() container.Resources {
+	// Swap equal to memory means no swap, so the limit is the whole of it.
+	return container.Resources{NanoCPUs: int64(math.Round(l.CPUs * 1e9)), Memory: l.Memory, MemorySwap: l.Memory, PidsLimit: &l.PIDs}
+}
+
+func (e *Engine) mounts(mounts []Mount) []mount.Mount {
+	var raw []mount.Mount
+	for _, m := range mounts {
+		if m.Volume == "" {
+			raw = append(raw, mount.Mount{Type: mount.TypeBind, Source: m.HostDir, Target: m.Target, ReadOnly: m.ReadOnly})
+			continue
+		}
+		// The labels apply only if the volume has vanished and the engine makes a new one.
+		options := &mount.VolumeOptions{NoCopy: !m.Seed, Labels: e.labels(Stamp{Role: RoleStray}, nil)}
+		raw = append(raw, mount.Mount{Type: mount.TypeVolume, Source: m.Volume, Target: m.Target, ReadOnly: m.ReadOnly, VolumeOptions: options})
+	}
+	return raw
+}
+
+// CreateContainer makes a stopped container. A taken name is ErrConflict.
+func (e *Engine) CreateContainer(ctx context.Context, spec ContainerSpec) (string, error) {
+	config := &container.Config{
+		Image: spec.Image, Entrypoint: spec.Argv[:1], Cmd: spec.Argv[1:],
+		Env: spec.Env, Labels: e.labels(spec.Stamp, spec.Labels), User: spec.User, WorkingDir: spec.Workdir,
+		NetworkDisabled: spec.BareNetwork, ExposedPorts: nat.PortSet{},
+		StopSignal: "SIGTERM",
+		// An image's health check would run as an exec, and so count as work.
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+	}
+	host := &container.HostConfig{
+		Mounts: e.mounts(spec.Mounts), NetworkMode: container.NetworkMode(spec.Network), PortBindings: nat.PortMap{},
+		Resources: spec.Limits.resources(), CapDrop: spec.CapDrop, Runtime: spec.Runtime,
+		// The supervisor must be PID 1 and its events readable, whatever the engine's defaults.
+		Init:      new(false),
+		LogConfig: container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "4m", "max-file": "2"}},
+	}
+	if spec.NoNewPrivileges {
+		host.SecurityOpt = []string{"no-new-privileges"}
+	}
+	for _, p := range spec.Ports {
+		port, binding := nat.Port(strconv.Itoa(p.Internal)+"/"+p.Protocol), nat.PortBinding{HostIP: p.IP}
+		if p.External != 0 {
+			binding.HostPort = strconv.Itoa(p.External)
+		}
+		config.ExposedPorts[port] = struct{}{}
+		host.PortBindings[port] = append(host.PortBindings[port], binding)
+	}
+	return e.create(ctx, spec.Name, config, host)
+}
+
+func (e *Engine) create(ctx context.Context, name string, config *container.Config, host *container.HostConfig) (id string, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		created, err := c.ContainerCreate(ctx, config, host, nil, nil, name)
+		id = created.ID
+		return err
+	})
+	return id, err
+}
+
+// SetLimits changes limits in place. The engine cannot take a CPU or memory limit away.
+func (e *Engine) SetLimits(ctx context.Context, id string, limits Limits) error {
+	return e.update(ctx, id, limits.resources())
+}
+
+func (e *Engine) update(ctx context.Context, id string, resources container.Resources) error {
+	return e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		_, err := c.ContainerUpdate(ctx, id, container.UpdateConfig{Resources: resources})
+		return err
+	})
+}
+
+// SharesHostNetwork reports whether a network, by any of its names, is the host's own.
+func (e *Engine) SharesHostNetwork(ctx context.Context, name string) (shares bool, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		raw, err := c.NetworkInspect(ctx, name, network.InspectOptions{})
+		shares = raw.Driver == "host"
+		return err
+	})
+	return shares, err
+}

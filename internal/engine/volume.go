@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/client"
+)
+
+// Volume is a named volume.
+type Volume struct {
+	Name    string
+	Stamp   Stamp
+	Created time.Time
+}
+
+func volumeOf(v volume.Volume) Volume {
+	created, _ := time.Parse(time.RFC3339, v.CreatedAt)
+	return Volume{Name: v.Name, Stamp: stampOf(v.Labels), Created: created}
+}
+
+// CreateVolume makes a volume, or returns the one of that name with the stamp it already has.
+func (e *Engine) CreateVolume(ctx context.Context, name string, stamp Stamp) (v Volume, err error) {
+	stamp.Birth = rand.Text()[:10]
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		raw, err := c.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: e.labels(stamp, nil)})
+		v = volumeOf(raw)
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		// Podman fails the loser of a race to create it.
+		if existing, again := e.Volume(ctx, name, stamp.Role); again == nil {
+			return existing, nil
+		}
+	}
+	return v, err
+}
+
+// Volume finds a volume. One with another role is not found: mounting a volume
+// that has vanished makes an empty one of the same name.
+func (e *Engine) Volume(ctx context.Context, name string, role Role) (v Volume, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		raw, err := c.VolumeInspect(ctx, name)
+		v = volumeOf(raw)
+		return err
+	})
+	if err == nil && v.Stamp.Role != role {
+		return Volume{}, kindError{ErrNotFound, "no such volume: " + name}
+	}
+	return v, err
+}
+
+// Volumes lists the volumes that have the set fields of like.
+func (e *Engine) Volumes(ctx context.Context, like Stamp) (found []Volume, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		list, err := c.VolumeList(ctx, volume.ListOptions{Filters: like.filter()})
+		for _, raw := range list.Volumes {
+			if v := volumeOf(*raw); like.matches(v.Stamp) {
+				found = append(found, v)
+			}
+		}
+		return err
+	})
+	return found, err
+}
+
+// RemoveVolume gives ErrConflict while any container mounts the volume.
+func (e *Engine) RemoveVolume(ctx context.Context, name string) error {
+	return absent(e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		return c.VolumeRemove(ctx, name, false)
+	}))
+}

@@ -1,0 +1,81 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Format is the version of the records that this provider writes, and the newest that it reads.
+const Format = 1
+
+// ErrNewerFormat means that a later release wrote the record.
+var ErrNewerFormat = errors.New("a newer release of the provider wrote this record")
+
+// Document is a record of either kind.
+type Document interface {
+	Sandbox | Workspace
+	Policy() wire.Policy
+}
+
+type envelope struct {
+	Format int             `json:"format"`
+	Record json.RawMessage `json:"record"`
+}
+
+// Marshal gives a record with its format version.
+func Marshal[T Document](doc T) ([]byte, error) {
+	body, err := json.Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(envelope{Format: Format, Record: body})
+}
+
+func unmarshal[T Document](data []byte) (*T, error) {
+	var outer envelope
+	if err := json.Unmarshal(data, &outer); err != nil {
+		return nil, err
+	}
+	if outer.Format > Format {
+		return nil, fmt.Errorf("%w: it has format %d, and this release reads up to %d. Upgrade the provider", ErrNewerFormat, outer.Format, Format)
+	}
+	if outer.Format < 1 {
+		return nil, errors.New("the record has no format version")
+	}
+	doc := new(T)
+	return doc, json.Unmarshal(outer.Record, doc)
+}
+
+// encodeSlot gives the file for one revision: the policy, then the record.
+func encodeSlot[T Document](revision uint64, doc T) ([]byte, error) {
+	policy, err := json.Marshal(doc.Policy())
+	if err != nil {
+		return nil, err
+	}
+	body, err := Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	if len(body) > wire.MaxSection {
+		return nil, fmt.Errorf("the record would be %d bytes, over its limit of %d. Put less in files, setup and triggers", len(body), wire.MaxSection)
+	}
+	return wire.AppendSection(wire.AppendSection(nil, revision, policy), revision, body), nil
+}
+
+// openSlot checks a slot's file and gives its revision and record.
+func openSlot(data []byte) (revision uint64, body []byte, err error) {
+	in := bufio.NewReader(bytes.NewReader(data))
+	first, _, err := wire.ReadSection(in)
+	if err != nil {
+		return 0, nil, err
+	}
+	if revision, body, err = wire.ReadSection(in); err == nil && revision != first {
+		err = wire.ErrTorn
+	}
+	return revision, body, err
+}

@@ -1,0 +1,75 @@
+package record
+
+import "time"
+
+// When says at which moments an export is taken.
+type When string
+
+// The moments.
+const (
+	WhenApply   When = "apply"
+	WhenDestroy When = "destroy"
+	WhenAlways  When = "always"
+)
+
+// ExportSpec is an export's configuration.
+type ExportSpec struct {
+	Path        string            `json:"path"`
+	Destination string            `json:"destination,omitempty"`
+	Git         *GitTarget        `json:"git,omitempty"`
+	Format      string            `json:"format"`
+	When        When              `json:"when"`
+	Exclude     []string          `json:"exclude,omitzero"`
+	SkipMissing bool              `json:"skip_missing,omitempty"`
+	Protect     bool              `json:"protect"`
+	Overwrite   bool              `json:"overwrite,omitempty"`
+	MaxSize     Size              `json:"max_size"`
+	Triggers    map[string]string `json:"triggers,omitzero"`
+}
+
+// GitTarget is a branch to push to.
+type GitTarget struct {
+	Repository string `json:"repository"`
+	Branch     string `json:"branch"`
+	Message    string `json:"message,omitempty"`
+}
+
+// Declaration is a promise to export a path. It outlives its resource, because
+// Terraform deletes an export before the sandbox that it guards.
+type Declaration struct {
+	ExportSpec
+	ID string `json:"id"`
+	// Live says that a Terraform resource stands behind the declaration.
+	Live bool `json:"live,omitempty"`
+	// Run is the Terraform run that last declared or released it.
+	Run string `json:"run,omitempty"`
+	// Settled says that the disk it guarded was reclaimed with its consent.
+	Settled bool     `json:"settled,omitempty"`
+	Receipt *Receipt `json:"receipt,omitempty"`
+}
+
+// Receipt says what the last take of an export did. The guard does not rely on
+// it for files: it checks the copy itself.
+type Receipt struct {
+	At time.Time `json:"at"`
+	// Skipped says that the path was absent or empty.
+	Skipped bool   `json:"skipped,omitempty"`
+	Output  string `json:"output,omitempty"`
+	SHA256  string `json:"sha256,omitempty"`
+	Files   int    `json:"files,omitempty"`
+	Bytes   int64  `json:"bytes,omitempty"`
+	// Push is set for a git destination.
+	Push *Push `json:"push,omitempty"`
+}
+
+// Push is what a git export put on its branch.
+type Push struct {
+	Commit string `json:"commit"`
+	// Head and Tree are the sandbox's HEAD and working tree that Commit carries.
+	Head string `json:"head,omitempty"`
+	Tree string `json:"tree"`
+	// Left names the work in the repository that the push does not carry.
+	Left []string `json:"left,omitempty"`
+	// Fingerprint is of the sandbox's files just before they were read.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}

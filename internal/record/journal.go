@@ -1,0 +1,85 @@
+package record
+
+import (
+	"slices"
+	"time"
+)
+
+// MaxEvents bounds a journal. Used time is booked apart, so dropping events loses none.
+const MaxEvents = 2000
+
+// Kind names an event.
+type Kind string
+
+// The kinds.
+const (
+	Created        Kind = "created"
+	Started        Kind = "started"
+	SessionStarted Kind = "session_started"
+	SessionEnded   Kind = "session_ended"
+	ExecStarted    Kind = "exec_started"
+	ExecFinished   Kind = "exec_finished"
+	ServiceExited  Kind = "service_exited"
+	Exported       Kind = "exported"
+	Forgotten      Kind = "forgotten"
+	Stopped        Kind = "stopped"
+	Reclaimed      Kind = "reclaimed"
+	DestroyRefused Kind = "destroy_refused"
+	Discarded      Kind = "discarded"
+	Lost           Kind = "lost"
+	Removed        Kind = "removed"
+	// Trimmed stands for the events that were dropped.
+	Trimmed Kind = "trimmed"
+)
+
+// Event is one line of a journal.
+type Event struct {
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+	// ID is of the command, session or export.
+	ID     string `json:"id,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Status string `json:"status,omitempty"`
+
+	ExitCode        *int     `json:"exit_code,omitempty"`
+	DurationSeconds *float64 `json:"duration_seconds,omitempty"`
+	// UsedSeconds is the sandbox's billed time so far.
+	UsedSeconds *float64 `json:"used_seconds,omitempty"`
+	// Count is how many events a Trimmed one stands for.
+	Count int `json:"count,omitempty"`
+}
+
+// Journal is a sandbox's history, in order of time.
+type Journal struct {
+	Events []Event `json:"events"`
+	// Through is the time of the last event taken from the supervisor.
+	Through time.Time `json:"through,omitzero"`
+}
+
+// Add puts events in their place. Past MaxEvents it drops the oldest but the first.
+func (j *Journal) Add(events ...Event) {
+	j.Events = append(j.Events, events...)
+	slices.SortStableFunc(j.Events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	if len(j.Events) <= MaxEvents {
+		return
+	}
+	end := len(j.Events) - MaxEvents + 2
+	trimmed := Event{Time: j.Events[1].Time, Kind: Trimmed}
+	for _, dropped := range j.Events[1:end] {
+		trimmed.Count += max(1, dropped.Count)
+	}
+	j.Events = slices.Replace(j.Events, 1, end, trimmed)
+}
+
+// Last finds the latest event of a kind, and of an ID if one is given.
+func (j *Journal) Last(kind Kind, id string) (Event, bool) {
+	for _, event := range slices.Backward(j.Events) {
+		if event.Kind == kind && (id == "" || event.ID == id) {
+			return event, true
+		}
+	}
+	return Event{}, false
+}

@@ -1,0 +1,111 @@
+// Package record keeps what is known of sandboxes and workspaces on the engine
+// itself, so that any machine with the state can destroy safely.
+//
+// Code in a sandbox can read its record, though not change it. So a record
+// never holds a credential.
+package record
+
+import (
+	"time"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Sandbox is a sandbox's record.
+type Sandbox struct {
+	ID    string `json:"id"`
+	Owner string `json:"owner,omitempty"`
+	Spec  Spec   `json:"spec"`
+	// Created is false until creation has finished. Before that the sandbox holds no work.
+	Created bool `json:"created"`
+	// Base is the image as it was at creation. A tag that moves later changes nothing.
+	Base Base `json:"base"`
+	Disk Disk `json:"disk"`
+	// HostDirs gives the absolute form of each mount's source, as it was at creation.
+	HostDirs map[string]string `json:"host_dirs,omitempty"`
+
+	Timebox *Timebox   `json:"timebox,omitempty"`
+	Lease   wire.Lease `json:"lease,omitzero"`
+	VisitAt time.Time  `json:"visit_at,omitzero"`
+	// Used is the billed time of the runs that began up to BookedThrough.
+	Used          time.Duration   `json:"used,omitempty"`
+	BookedThrough time.Time       `json:"booked_through,omitzero"`
+	LastStop      wire.StopReason `json:"last_stop,omitempty"`
+
+	Exports []Declaration `json:"exports,omitempty"`
+	// Waived holds the paths given up by `forget`.
+	Waived []string `json:"waived,omitempty"`
+	// Finished holds the commands that Terraform dropped before a refused destroy.
+	Finished []FinishedCommand `json:"finished,omitempty"`
+
+	Journal Journal `json:"journal"`
+}
+
+// Base is the image that a sandbox was created from.
+type Base struct {
+	ID   string `json:"id"`
+	User string `json:"user,omitempty"`
+}
+
+// DiskState says whether a sandbox has a disk to keep.
+type DiskState string
+
+// A container found in any state but DiskReady is scrap.
+const (
+	DiskPreparing DiskState = "preparing"
+	DiskReady     DiskState = "ready"
+	DiskReclaimed DiskState = "reclaimed"
+)
+
+// Disk is a sandbox's current disk. Each cold start makes a new one.
+type Disk struct {
+	ID    string    `json:"id"`
+	State DiskState `json:"state"`
+	UID   int       `json:"uid,omitempty"`
+	GID   int       `json:"gid,omitempty"`
+	// SourceDigest is of the source directory as it was copied.
+	SourceDigest string `json:"source_digest,omitempty"`
+	// Workdir is the workspace's volume, if there is one.
+	Workdir string `json:"workdir,omitempty"`
+}
+
+// Timebox is a limit on a sandbox's compute, spelled as the user did.
+type Timebox struct {
+	ID       string   `json:"id"`
+	Budget   Duration `json:"budget,omitempty"`
+	Deadline string   `json:"deadline,omitempty"`
+	Grace    Duration `json:"grace"`
+}
+
+// FinishedCommand is the result of a command that must not run again.
+type FinishedCommand struct {
+	// Key is a digest of what the command runs and its triggers.
+	Key       string       `json:"key"`
+	ID        string       `json:"id"`
+	Outcome   wire.Outcome `json:"outcome"`
+	ExitCode  *int         `json:"exit_code,omitempty"`
+	Stdout    string       `json:"stdout,omitempty"`
+	Stderr    string       `json:"stderr,omitempty"`
+	Truncated bool         `json:"truncated,omitempty"`
+	Seconds   float64      `json:"seconds"`
+}
+
+// Policy is the part of the record that the supervisor acts on.
+func (s Sandbox) Policy() wire.Policy {
+	if s.Disk.State != DiskReady {
+		// Setup runs with no service and off the budget, and stops soon if its provider dies.
+		return wire.Policy{Mode: wire.ModeAuto, PresenceAware: true, WarmWindow: time.Minute}
+	}
+	policy := wire.Policy{
+		Mode: s.Spec.Mode, WarmWindow: s.Spec.WarmWindow.Value(), IdleTimeout: s.Spec.IdleTimeout.Value(),
+		PresenceAware: s.Spec.PresenceAware, Service: s.Spec.Service, VisitAt: s.VisitAt, Lease: s.Lease,
+	}
+	for _, port := range s.Spec.Ports {
+		if port.Protocol == "udp" {
+			policy.UDP = true
+		} else {
+			policy.TCPPorts = append(policy.TCPPorts, port.Internal)
+		}
+	}
+	return policy
+}

@@ -1,0 +1,42 @@
+package record
+
+import (
+	"time"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Workspace is a workspace's record.
+type Workspace struct {
+	ID           string   `json:"id"`
+	Name         string   `json:"name"`
+	Owner        string   `json:"owner,omitempty"`
+	ExpiresAfter Duration `json:"expires_after"`
+	Retain       bool     `json:"retain"`
+	// Claimed says that a Terraform state holds it. A retained workspace is left unclaimed.
+	Claimed  bool      `json:"claimed"`
+	LastUsed time.Time `json:"last_used"`
+	// Sandbox is the one in it, for as long as that sandbox's record exists.
+	Sandbox  string   `json:"sandbox,omitempty"`
+	Contents Contents `json:"contents,omitzero"`
+}
+
+// Contents is what a workspace carries from one sandbox to the next. It expires as a whole.
+type Contents struct {
+	// Workdir is the volume with the working directory.
+	Workdir string `json:"workdir,omitempty"`
+	// Filled is false until the source has been copied in whole.
+	Filled bool `json:"filled,omitempty"`
+	// Repository and Ref are what was cloned, and SourceDigest what was last copied from a directory.
+	Repository   string `json:"repository,omitempty"`
+	Ref          string `json:"ref,omitempty"`
+	SourceDigest string `json:"source_digest,omitempty"`
+	// Snapshot is the image of the rest of the disk, which serves a sandbox with the same SnapshotKey.
+	Snapshot    string `json:"snapshot,omitempty"`
+	SnapshotKey string `json:"snapshot_key,omitempty"`
+	// Pushed holds the last commit pushed to each repository and branch.
+	Pushed map[string]string `json:"pushed,omitempty"`
+}
+
+// Policy is empty: no supervisor reads a workspace's record.
+func (Workspace) Policy() wire.Policy { return wire.Policy{} }
