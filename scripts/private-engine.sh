@@ -26,9 +26,7 @@ wait_for() {
   done
 }
 
-in_network() {
-  if [[ -e $state/netns ]]; then nsenter --net="$state/netns" "$@"; else "$@"; fi
-}
+in_network() { nsenter --net="$state/netns" "$@"; }
 
 # spawn NAME CMD... starts a daemon in a session of its own, so that Ctrl-C
 # leaves it alive for an orderly stop.
@@ -102,9 +100,12 @@ start() {
   [[ -z ${SANDBOX_TEST_ENGINE_LIST:-} ]] || echo "$dir" >>"$SANDBOX_TEST_ENGINE_LIST"
   if (($#)); then printf '%s\n' "$@"; fi >"$state/flags"
   load
+  # Pinned either way, so that restart and stop work from any namespace.
+  touch "$state/netns"
   if $own_network; then
-    touch "$state/netns"
     unshare --net="$state/netns" ip link set lo up
+  else
+    mount --bind "/proc/$$/ns/net" "$state/netns"
   fi
   engine_configure
   launch
@@ -146,8 +147,7 @@ case $action in
     ;;
   enter)
     load
-    [[ ! -e $state/netns ]] || set -- nsenter --net="$state/netns" "$@"
-    exec "$@"
+    exec nsenter --net="$state/netns" "$@"
     ;;
   *) usage ;;
 esac

@@ -22,7 +22,7 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 address = "$run/containerd.sock"
 TOML
 
-  [[ -e $state/netns ]] || own_bridge
+  $own_network || own_bridge
 }
 
 # own_bridge keeps a second engine off the first one's docker0 and firewall
@@ -59,5 +59,5 @@ engine_clear() {
     done
   fi
   end containerd TERM
-  [[ ! -f $state/bridge ]] || ip link delete "$(<"$state/bridge")" || true
+  [[ ! -f $state/bridge ]] || in_network ip link delete "$(<"$state/bridge")" || true
 }
