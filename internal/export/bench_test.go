@@ -36,7 +36,10 @@ func BenchmarkExportOneLargeFile(b *testing.B) {
 	const size = 512 << 20
 	b.SetBytes(size)
 	for b.Loop() {
-		export(b, oneFile(size, ones(strings.Repeat("1", chunkSize))), newSpec(b))
+		c := export(b, oneFile(size, ones(strings.Repeat("1", chunkSize))), newSpec(b))
+		b.StopTimer()
+		wipe(c.Path)
+		b.StartTimer()
 	}
 }
 

@@ -51,7 +51,7 @@ func (c *Copy) Compare(ctx context.Context, src Source, spec Spec) (Diff, error)
 		return Diff{}, err
 	}
 	spec.Format = m.Format
-	now, err := Walk(ctx, src, spec, nil)
+	now, err := newWalker(spec, nil, m.Entries).run(ctx, src)
 	if err != nil {
 		return Diff{}, err
 	}

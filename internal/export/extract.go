@@ -37,7 +37,11 @@ func extract(ctx context.Context, src Source, spec Spec, t *tree, b *base) ([]En
 	for range min(maxWriters, runtime.GOMAXPROCS(0)) {
 		group.Go(func() error { return x.writeBatches(t.fork()) })
 	}
-	entries, err := Walk(ctx, src, spec, x.visit)
+	expected := 0
+	if b != nil {
+		expected = b.Entries
+	}
+	entries, err := newWalker(spec, x.visit, expected).run(ctx, src)
 	if err == nil {
 		err = x.flush()
 	}

@@ -70,12 +70,14 @@ type dirCache struct {
 	root *os.Root
 	name string
 	dir  *os.Root
+	file *os.File // dir again, for system calls that os.Root does not offer
 }
 
 // parent returns the directory that holds name, and name's last element.
 func (c *dirCache) parent(name string) (*os.Root, string, error) {
 	dirName, base := path.Split(name)
 	if dirName == "" {
+		c.close()
 		return c.root, base, nil
 	}
 	if c.dir == nil || c.name != dirName {
@@ -90,6 +92,10 @@ func (c *dirCache) parent(name string) (*os.Root, string, error) {
 }
 
 func (c *dirCache) close() {
+	if c.file != nil {
+		_ = c.file.Close()
+		c.file = nil
+	}
 	if c.dir != nil {
 		_ = c.dir.Close()
 		c.dir = nil
@@ -107,5 +113,5 @@ func makeDestination(destination string) ([]string, error) {
 		}
 		changed = append(changed, filepath.Dir(dir))
 	}
-	return changed, os.MkdirAll(meta, 0o755) //nolint:gosec // The user's umask decides who may read their exports.
+	return changed, os.MkdirAll(meta, 0o755)
 }

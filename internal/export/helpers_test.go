@@ -241,9 +241,10 @@ func holds(t tb, spec Spec, b box) *Copy {
 				continue
 			}
 			n.uid, n.mode = 0, n.mode&0o777|0o400
-			if n.flag == tar.TypeDir {
+			switch n.flag {
+			case tar.TypeDir:
 				n.mode |= 0o100
-			} else if n.flag == tar.TypeSymlink {
+			case tar.TypeSymlink:
 				n.mtime = 0
 			}
 		}

@@ -17,7 +17,7 @@ func syncFileSystem(*os.Root) error { return errors.ErrUnsupported }
 // slow, so it is done once for many files.
 func flushBarrier(root *os.Root) error {
 	return withFD(root, metaDir, func(fd int) error {
-		_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0) //nolint:gosec // A descriptor is not negative.
+		_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0)
 		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOTTY) {
 			return nil
 		}

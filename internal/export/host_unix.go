@@ -46,7 +46,7 @@ func withFD(root *os.Root, name string, use func(fd int) error) error {
 	}
 }
 
-func fdOf(f *os.File) int { return int(f.Fd()) } //nolint:gosec // Descriptors are small.
+func fdOf(f *os.File) int { return int(f.Fd()) }
 
 // flush hands a file or directory to the disk. flushBarrier must follow.
 func flush(root *os.Root, name string) error {
@@ -55,6 +55,31 @@ func flush(root *os.Root, name string) error {
 		return nil
 	}
 	return err
+}
+
+// link makes a hard link in one system call, where os.Root would open every
+// directory of both paths.
+func link(fromDirs *dirCache, from string, toDirs *dirCache, to string) error {
+	fromFD, err := fromDirs.parentFD(from)
+	if err != nil {
+		return err
+	}
+	toFD, err := toDirs.parentFD(to)
+	if err != nil {
+		return err
+	}
+	return unix.Linkat(fromFD, path.Base(from), toFD, path.Base(to), 0)
+}
+
+func (c *dirCache) parentFD(name string) (int, error) {
+	dir, _, err := c.parent(name)
+	if err == nil && c.file == nil {
+		c.file, err = dir.Open(".")
+	}
+	if err != nil {
+		return 0, err
+	}
+	return fdOf(c.file), nil
 }
 
 // exchange swaps two names in one step, or returns errors.ErrUnsupported.

@@ -34,6 +34,10 @@ func flush(*os.Root, string) error            { return nil }
 func flushBarrier(*os.Root) error             { return nil }
 func startWriteback(*os.File, int64, int64)   {}
 
+func link(fromDirs *dirCache, from string, _ *dirCache, to string) error {
+	return fromDirs.root.Link(from, to)
+}
+
 func scanMetadata(w io.Writer, root *os.Root, name string) error {
 	info, err := root.Lstat(name)
 	if err != nil {

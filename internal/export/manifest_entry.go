@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -46,10 +47,37 @@ func textOrBytes(s string) (string, []byte) {
 	return "", []byte(s)
 }
 
+// parsePlainFile reads the commonest line, a file whose name needs no
+// escapes, several times faster than package json. It declines any other.
+func parsePlainFile(line string) (l entryLine, ok bool) {
+	line, ok = strings.CutPrefix(line, `{"path":"`)
+	upTo := func(next string) string {
+		value, rest, found := strings.Cut(line, next)
+		line, ok = rest, ok && found && !strings.ContainsFunc(value, func(r rune) bool {
+			return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError
+		})
+		return value
+	}
+	number := func(text string) int64 {
+		n, err := strconv.ParseInt(text, 10, 64)
+		ok = ok && err == nil && text[0] >= '1' // as JSON has no plus sign or leading zero
+		return n
+	}
+	l.Type, l.Path = TypeFile, strings.Clone(upTo(`","type":"file","mode":"`))
+	l.Mode = upTo(`","mtime":`)
+	l.ModTime = number(upTo(`,"size":`))
+	l.Size = number(upTo(`,"sha256":"`))
+	l.SHA256 = upTo(`"}`)
+	return l, ok && line == ""
+}
+
 func decodeEntry(line []byte) (Entry, bool) {
-	var l entryLine
-	if json.Unmarshal(line, &l) != nil {
-		return Entry{}, false
+	l, plain := parsePlainFile(string(line))
+	if !plain {
+		l = entryLine{}
+		if json.Unmarshal(line, &l) != nil {
+			return Entry{}, false
+		}
 	}
 	mode, err := strconv.ParseUint(l.Mode, 8, 12)
 	e := Entry{Path: l.Path + string(l.PathBase64), ModTime: l.ModTime, Content: Content{

@@ -5,7 +5,9 @@ package export
 import (
 	"archive/tar"
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -56,6 +58,23 @@ func TestADamagedManifestIsRefused(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func FuzzPlainFileLinesParseAsJSONWould(f *testing.F) {
+	const line = `{"path":"note","type":"file","mode":"0644","mtime":17,"size":8,"sha256":"2b"}`
+	if _, ok := parsePlainFile(line); !ok {
+		f.Fatal("the commonest line takes the slow path")
+	}
+	for _, edit := range [][2]string{{"", ""}, {"note", `a\nb`}, {"note", "\xff"}, {"note", `a","uid":1,"x":"`}, {":8", ":08"}, {":17", ":+1"}, {"}", "}}"}} {
+		f.Add(strings.Replace(line, edit[0], edit[1], 1))
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		if got, ok := parsePlainFile(line); ok {
+			var want entryLine
+			check(t, json.Unmarshal([]byte(line), &want))
+			equal(t, fmt.Sprint(got), fmt.Sprint(want))
+		}
+	})
 }
 
 func FuzzManifest(f *testing.F) {

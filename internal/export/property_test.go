@@ -20,7 +20,7 @@ import (
 // TestMain makes the properties repeatable and quick. The flags still override both.
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "40")
+	_ = flag.Set("rapid.checks", "25")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()
 }

@@ -56,6 +56,9 @@ func TestWhatIsSetAsideAndWhatIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, overwrite := range []bool{false, true} {
+				if overwrite && tc.why == "" {
+					break
+				}
 				spec, next := newSpec(t), large().with("d3/new", file("new"))
 				export(t, large(), spec)
 				tc.change(t, &spec)

@@ -94,12 +94,15 @@ func (b *base) retime(entries []Entry) {
 // hard links. Unless the base is trusted its files are copied and checked, so
 // that a copy which is set aside shares nothing with the new one.
 func (s *Staged) fill(ctx context.Context, t *tree, top string, trusted bool) error {
-	carry := func(from, to string, link bool) error {
+	fromDirs, toDirs := &dirCache{root: s.slot.root}, &dirCache{root: s.slot.root}
+	defer fromDirs.close()
+	defer toDirs.close()
+	carry := func(from, to string, mayLink bool) error {
 		if err := ctx.Err(); err != nil || !within(top, to) {
 			return err
 		}
 		return t.make(to, func(dir *os.Root, name string) error {
-			if link && s.slot.root.Link(from, s.staged(to)) == nil {
+			if mayLink && link(fromDirs, from, toDirs, s.staged(to)) == nil {
 				return nil
 			}
 			e, _ := lookup(s.entries, to)

@@ -3,62 +3,95 @@
 package export
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 	"path"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
+const (
+	scanHelpers = 3
+	scanBatch   = 32
+)
+
 // scanMetadata writes to w what any write at or below name would change. It
-// runs at every refresh, so it makes one system call for each file.
+// runs at every refresh, so it makes one system call for each file, and on
+// several cores.
 func scanMetadata(w io.Writer, root *os.Root, name string) error {
 	return withFD(root, path.Dir(name), func(dir int) error {
-		return (&scanner{w: w}).scan(dir, path.Base(name))
+		return scanner{make(chan struct{}, scanHelpers)}.entries(w, dir, []string{path.Base(name)})
 	})
 }
 
-type scanner struct {
-	w    io.Writer
-	stat unix.Stat_t
-	line []byte
-}
+type scanner struct{ helpers chan struct{} }
 
-func (s *scanner) scan(parent int, name string) error {
-	st := &s.stat
-	if err := unix.Fstatat(parent, name, st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return err
-	}
-	isDir := st.Mode&unix.S_IFMT == unix.S_IFDIR
-	s.line = append(append(s.line[:0], name...), 0)
-	s.line = binary.AppendUvarint(s.line, st.Ino)
-	// A directory is told by what it lists. Its own times change when it is moved.
-	if !isDir {
-		for _, n := range [...]int64{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
-			s.line = binary.AppendVarint(s.line, n)
+func (s scanner) entries(w io.Writer, parent int, names []string) error {
+	var st unix.Stat_t
+	var line []byte
+	for _, name := range names {
+		if err := unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return err
 		}
-	}
-	if _, err := s.w.Write(s.line); err != nil || !isDir {
-		return err
-	}
-	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	dir := os.NewFile(uintptr(fd), name) //nolint:gosec // A descriptor is not negative.
-	defer func() { _ = dir.Close() }()
-	children, err := dir.Readdirnames(-1)
-	if err != nil {
-		return err
-	}
-	slices.Sort(children)
-	for _, child := range children {
-		if err := s.scan(fd, child); err != nil {
+		line = binary.AppendUvarint(append(append(line[:0], name...), 0), st.Ino)
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			// A directory is told by what it lists. Its own times change when it is moved.
+			sums, err := s.directory(parent, name)
+			if err != nil {
+				return err
+			}
+			line = append(line, sums...)
+		} else {
+			for _, n := range [...]int64{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
+				line = binary.AppendVarint(line, n)
+			}
+		}
+		if _, err := w.Write(line); err != nil {
 			return err
 		}
 	}
-	_, err = io.WriteString(s.w, "/")
-	return err
+	return nil
+}
+
+// directory returns a hash for each batch of children, so that the result
+// does not depend on which goroutine took which.
+func (s scanner) directory(parent int, name string) ([]byte, error) {
+	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	dir := os.NewFile(uintptr(fd), name)
+	defer func() { _ = dir.Close() }()
+	children, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(children)
+	batches := slices.Collect(slices.Chunk(children, scanBatch))
+	sums := make([]byte, len(batches)*sha256.Size)
+	var group errgroup.Group
+	for i := 0; i < len(batches) && err == nil; i++ {
+		batch, sum := batches[i], sums[i*sha256.Size:]
+		scan := func() error {
+			h := sha256.New()
+			err := s.entries(h, fd, batch)
+			copy(sum, h.Sum(nil))
+			return err
+		}
+		select {
+		case s.helpers <- struct{}{}:
+			group.Go(func() error {
+				defer func() { <-s.helpers }()
+				return scan()
+			})
+		default:
+			err = scan()
+		}
+	}
+	return sums, errors.Join(err, group.Wait())
 }

@@ -72,7 +72,7 @@ func (s *stream) relative(name string) (string, error) {
 // Read reads the body of the current entry.
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.tar.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // io.Reader's contract is the bare value.
+	if err != nil && err != io.EOF {
 		err = &sourceError{s.path, err}
 	}
 	return n, err

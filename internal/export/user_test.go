@@ -18,7 +18,7 @@ func rerunUnprivileged(t *testing.T) bool {
 	if os.Getuid() != 0 {
 		return false
 	}
-	home, err := os.MkdirTemp("", "export-test") //nolint:usetesting // t.TempDir is closed to other users.
+	home, err := os.MkdirTemp("", "export-test") // t.TempDir is closed to other users.
 	check(t, err)
 	t.Cleanup(func() { wipe(home) })
 	self, err := os.Executable()

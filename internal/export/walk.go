@@ -17,8 +17,16 @@ import (
 // visit, which may be nil, sees each entry once, parents before children. Walk
 // ignores spec.Destination, and keeps owners only if spec.Format is an archive.
 func Walk(ctx context.Context, src Source, spec Spec, visit func(*Item) error) ([]Entry, error) {
-	w := &walker{spec: spec, visit: visit, index: map[string]int{}, maxEntries: MaxEntries, nameBudget: maxNameBytes}
-	return w.run(ctx, src)
+	return newWalker(spec, visit, 0).run(ctx, src)
+}
+
+// newWalker makes room for a few more than the expected entries, as growing
+// the list while a manifest is also loaded is what sets the peak of memory.
+func newWalker(spec Spec, visit func(*Item) error, expected int) *walker {
+	return &walker{
+		spec: spec, visit: visit, entries: make([]Entry, 0, expected+expected/16), index: map[string]int{},
+		maxEntries: MaxEntries, nameBudget: maxNameBytes,
+	}
 }
 
 type walker struct {

@@ -124,7 +124,8 @@ func TestOversizeIsRefusedAtTheHeader(t *testing.T) {
 
 func TestEntriesAndNamesAreBounded(t *testing.T) {
 	walk := func(entries, names int) error {
-		w := &walker{spec: specIn("/"), index: map[string]int{}, maxEntries: entries, nameBudget: names}
+		w := newWalker(specIn("/"), nil, 0)
+		w.maxEntries, w.nameBudget = entries, names
 		_, err := w.run(t.Context(), box{"aa": file(""), "bb": symlink("cc")})
 		return err
 	}
