@@ -1,0 +1,168 @@
+package git
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"terraform-provider-sandbox/internal/export"
+)
+
+// Work is a sandbox's directory as it was at one moment. It is not safe for
+// concurrent use.
+type Work struct {
+	snapshot *snapshot
+	dir      string
+	remove   func()
+
+	// Set by Inspect.
+	state *State
+	repo  repo
+}
+
+// Capture copies spec's directory to a private temporary place. It is the only
+// step that needs the sandbox to hold still. spec.Exclude never applies inside
+// .git. The caller must call [Work.Close] in the end.
+func Capture(ctx context.Context, src export.Source, spec export.Spec) (*Work, error) {
+	dir, remove, err := newTemp()
+	if err != nil {
+		return nil, err
+	}
+	spool, err := os.Create(filepath.Join(dir, "spool"))
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	s := &snapshot{spool: spool, root: path.Clean(cmp.Or(spec.ReadPath, spec.Origin.Path)), exclude: spec.Exclude}
+	w := &Work{snapshot: s, dir: dir, remove: remove}
+	c := &capturer{snapshot: s, spec: spec, out: bufio.NewWriterSize(spool, 256<<10), files: map[string]node{}}
+	if err := c.run(ctx, src); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Close removes the copy. It may be called more than once.
+func (w *Work) Close() {
+	_ = w.snapshot.spool.Close()
+	w.remove()
+}
+
+type capturer struct {
+	*snapshot
+	spec    export.Spec
+	out     *bufio.Writer
+	written int64
+	// files finds the bytes for a hard link, by the first name they had.
+	files map[string]node
+	// orphans are hard links whose bytes went by under an excluded name.
+	orphans []*export.Item
+
+	count int
+	total int64
+}
+
+func (c *capturer) run(ctx context.Context, src export.Source) error {
+	// Walk cannot spare .git from a pattern, so the patterns, and the size that
+	// depends on them, are applied here.
+	whole := export.Spec{Origin: c.spec.Origin, ReadPath: c.root, Format: export.Directory}
+	if _, err := export.Walk(ctx, src, whole, c.visit); err != nil {
+		return err
+	}
+	for _, o := range c.orphans {
+		if err := c.adopt(ctx, src, whole, o); err != nil {
+			return err
+		}
+	}
+	if len(c.nodes) == 0 {
+		return fmt.Errorf("%w: %q is empty, or all of it is excluded", export.ErrEmpty, c.spec.Origin.Path)
+	}
+	slices.SortFunc(c.nodes, func(a, b node) int { return strings.Compare(a.path, b.path) })
+	return c.out.Flush()
+}
+
+func (c *capturer) wanted(rel string) bool {
+	if owner, _, ok := cutAtGit(rel); ok {
+		rel = owner
+	} else if isRules(rel) {
+		// Even if it is not pushed, it must keep ignored secrets from being.
+		rel = parentOf(rel)
+	}
+	return !export.Excluded(c.exclude, rel)
+}
+
+func (c *capturer) visit(it *export.Item) error {
+	switch {
+	case it.Path == "" && it.Type != export.TypeDir:
+		return fmt.Errorf("%q is not a directory, and a branch holds a directory: export its parent, or use destination instead of git", c.spec.Origin.Path)
+	case it.Path == "" || !c.wanted(it.Path):
+		return nil
+	case it.Type == export.TypeFile:
+		return c.addFile(it)
+	}
+	c.nodes = append(c.nodes, node{path: it.Path, kind: it.Type, offset: c.written, size: int64(len(it.Target))})
+	c.written += int64(len(it.Target))
+	_, err := c.out.WriteString(it.Target)
+	return err
+}
+
+func (c *capturer) addFile(it *export.Item) error {
+	if limit := c.spec.MaxSize; limit > 0 && it.Size > limit-c.total {
+		return fmt.Errorf("%w: %q passes the limit of %d bytes at %q: raise max_size or exclude something", export.ErrTooLarge, c.spec.Origin.Path, limit, it.Path)
+	}
+	c.count, c.total = c.count+1, c.total+it.Size
+	if it.LinkTo == "" {
+		if err := c.store(it, it.Path); err != nil {
+			return err
+		}
+	}
+	if !c.link(it.Path, cmp.Or(it.LinkTo, it.Path)) {
+		c.orphans = append(c.orphans, &export.Item{Entry: it.Entry, LinkTo: it.LinkTo})
+	}
+	if c.spec.Progress != nil {
+		c.spec.Progress(c.count, c.total)
+	}
+	return nil
+}
+
+func (c *capturer) store(it *export.Item, first string) error {
+	c.files[first] = node{kind: export.TypeFile, executable: it.Mode&0o100 != 0, offset: c.written, size: it.Size}
+	c.written += it.Size
+	return it.CopyTo(c.out)
+}
+
+// link gives a name to stored bytes, and reports whether there are any.
+func (c *capturer) link(name, first string) bool {
+	n, ok := c.files[first]
+	if ok {
+		n.path = name
+		c.nodes = append(c.nodes, n)
+	}
+	return ok
+}
+
+func (c *capturer) adopt(ctx context.Context, src export.Source, spec export.Spec, orphan *export.Item) error {
+	if c.link(orphan.Path, orphan.LinkTo) {
+		return nil
+	}
+	spec.ReadPath = path.Join(c.root, orphan.Path)
+	_, err := export.Walk(ctx, src, spec, func(it *export.Item) error {
+		if it.Type != export.TypeFile || it.Size != orphan.Size {
+			return errors.New("it changed while it was read: try again")
+		}
+		return c.store(it, orphan.LinkTo)
+	})
+	if err != nil {
+		return fmt.Errorf("read %q: %w", spec.ReadPath, err)
+	}
+	c.link(orphan.Path, orphan.LinkTo)
+	return nil
+}

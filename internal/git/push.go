@@ -1,0 +1,147 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// ErrMoved is wrapped in the error for a branch with commits from elsewhere.
+var ErrMoved = errors.New("the branch has moved")
+
+// Target says where work goes.
+type Target struct {
+	Repository string
+	Branch     string
+	Message    string // for the commit of uncommitted changes; a default when ""
+	Lineage    string // the ID of the sandbox or workspace
+	Previous   string // the commit this lineage last pushed there, or ""
+}
+
+func (t Target) open() (remote, error) {
+	switch {
+	case t.Previous != "" && !isHash(t.Previous):
+		return remote{}, fmt.Errorf("the commit on record, %q, is not a full hash: export to another branch", t.Previous)
+	case strings.ContainsFunc(t.Lineage, unicode.IsControl):
+		return remote{}, fmt.Errorf("%q is not the ID of a sandbox or workspace", t.Lineage)
+	}
+	r, err := newRemote(t.Repository)
+	return r, errors.Join(err, ValidateBranch(t.Branch))
+}
+
+// Push makes the branch contain the sandbox's commits and its working directory,
+// and returns the commit that holds both. It never forces.
+func (w *Work) Push(ctx context.Context, t Target) (commit string, err error) {
+	r, err := t.open()
+	if err != nil {
+		return "", err
+	}
+	state, err := w.Inspect(ctx)
+	if err != nil {
+		return "", err
+	}
+	p := &push{repo: w.repo, target: t, head: state.Head, tree: state.Tree}
+	if p.tip, err = r.tip(ctx, w.repo, t.Branch); err == nil && p.tip != "" && p.tip != p.head {
+		p.tip, err = r.fetch(ctx, w.repo, headsPrefix+t.Branch)
+	}
+	if err != nil {
+		return "", err
+	}
+	if commit, err = p.choose(ctx); err != nil {
+		return "", err
+	}
+	held, err := p.contains(ctx, p.tip, commit)
+	if err == nil && !held {
+		err = r.in(w.repo).with(setting{"advice.pushUpdateRejected", "false"}).run(ctx,
+			"push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no",
+			"--", remoteName, commit+":"+headsPrefix+t.Branch)
+	}
+	if err != nil {
+		return "", explain(err, fmt.Sprintf("cannot push to branch %q of %q", t.Branch, r.label),
+			"Check that you may push there and try again, or export to another branch.")
+	}
+	return commit, nil
+}
+
+// push decides which commit a branch should hold. head and tip are "" if absent.
+type push struct {
+	repo
+	target          Target
+	head, tree, tip string
+}
+
+func (p *push) choose(ctx context.Context) (string, error) {
+	forward, err := p.contains(ctx, p.head, p.tip)
+	if err != nil {
+		return "", err
+	}
+	if forward {
+		return p.buildOn(ctx, p.head)
+	}
+	own, err := p.ownsTip(ctx)
+	if err != nil {
+		return "", err
+	}
+	if own {
+		return p.buildOn(ctx, p.tip)
+	}
+	return p.findContained(ctx)
+}
+
+// carries reports whether commit holds all the work.
+func (p *push) carries(ctx context.Context, commit string) (bool, error) {
+	if tree, err := p.treeOf(ctx, commit); err != nil || tree != p.tree {
+		return false, err
+	}
+	return p.contains(ctx, commit, p.head)
+}
+
+// buildOn returns base if it carries the work, and otherwise a child that does.
+func (p *push) buildOn(ctx context.Context, base string) (string, error) {
+	if done, err := p.carries(ctx, base); err != nil || done {
+		return base, err
+	}
+	var parents []string
+	if base != "" {
+		parents = append(parents, base)
+	}
+	merged, err := p.contains(ctx, base, p.head)
+	if err != nil {
+		return "", err
+	}
+	if !merged {
+		parents = append(parents, p.head)
+	}
+	return p.commit(ctx, p.tree, parents, p.target)
+}
+
+// ownsTip also reads the trailer, since a run may be killed between its push
+// and its record of it.
+func (p *push) ownsTip(ctx context.Context) (bool, error) {
+	if p.tip == p.target.Previous || p.target.Lineage == "" {
+		return p.tip == p.target.Previous, nil
+	}
+	raw, err := p.output(ctx, "cat-file", "commit", p.tip)
+	return strings.HasSuffix(raw, "\n"+trailer(p.target.Lineage)), err
+}
+
+// findContained accepts someone else's branch only if it has the work already.
+func (p *push) findContained(ctx context.Context) (string, error) {
+	for _, commit := range []string{p.head, p.target.Previous} {
+		held, err := p.contains(ctx, p.tip, commit)
+		if held {
+			held, err = p.carries(ctx, commit)
+		}
+		if err != nil || held {
+			return commit, err
+		}
+	}
+	next := "export to another branch, or merge that one in the sandbox and export again"
+	if p.head == "" {
+		next = "export to another branch, since the sandbox has no commit to merge it with"
+	}
+	return "", fmt.Errorf("%w: %q of %q is at %.12s, which the sandbox does not have, and an export never overwrites it: %s",
+		ErrMoved, p.target.Branch, Redact(p.target.Repository), p.tip, next)
+}

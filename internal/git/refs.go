@@ -1,0 +1,65 @@
+package git
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-sandbox/internal/export"
+)
+
+const (
+	headsPrefix   = "refs/heads/"
+	tagsPrefix    = "refs/tags/"
+	remotesPrefix = "refs/remotes/"
+	stashRef      = "refs/stash"
+	// clonedPrefix holds what Clone got from the remote on no branch.
+	clonedPrefix = "refs/sandbox/cloned/"
+)
+
+// refs maps full names to hashes.
+type refs map[string]string
+
+// add keeps only the kinds of ref that say what is work and what is published.
+// Replace refs, above all, are left out.
+func (r refs) add(name, hash string) {
+	wanted := name == stashRef || slices.ContainsFunc([]string{headsPrefix, tagsPrefix, remotesPrefix, clonedPrefix},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	if wanted && isHash(hash) && refFault(name) == "" {
+		r[name] = hash
+	}
+}
+
+// addPacked takes a line of packed-refs.
+func (r refs) addPacked(line string) error {
+	if len(r) >= export.MaxEntries {
+		return fmt.Errorf("%w: the repository has more than %d refs: delete some", export.ErrTooLarge, export.MaxEntries)
+	}
+	hash, name, _ := strings.Cut(line, " ")
+	r.add(name, hash)
+	return nil
+}
+
+func (r refs) names(prefix string) []string {
+	var names []string
+	for name := range r {
+		if strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (r refs) hashes(prefix string) []string {
+	var hashes []string
+	for _, name := range r.names(prefix) {
+		hashes = append(hashes, r[name])
+	}
+	return hashes
+}
+
+// published returns the tips that a remote is known to have.
+func (r refs) published() []string {
+	return append(r.hashes(remotesPrefix), r.hashes(clonedPrefix)...)
+}
