@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -57,7 +58,8 @@ func newRemote(repository string) (remote, error) {
 // server. They are then in no argument, and in no file that git writes.
 func (r runner) authenticated(a address) runner {
 	rawUser, rawPassword, hasPassword := strings.Cut(a.userinfo, ":")
-	user, password := unescape(rawUser), unescape(rawPassword)
+	// Git sends nothing for an empty user, and servers that allow one allow any.
+	user, password := cmp.Or(unescape(rawUser), "git"), unescape(rawPassword)
 	scope := "credential." + a.scheme + "://" + a.host
 	if hasPassword {
 		// The user's own helpers must neither override the password nor store it.
