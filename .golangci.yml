@@ -20,7 +20,7 @@ linters:
       require-specific: true
     # Imports point downwards:
     #
-    #   provider, cli > lifecycle > export, record > engine > supervisor
+    #   provider, cli > lifecycle > git > export, record > engine > supervisor
     #
     # units and text are leaves. A file must pass every rule that covers it. In a
     # lax rule the longer match wins, so "deny internal, allow some of it" also
@@ -45,6 +45,7 @@ linters:
             - "!**/internal/enginetest/**"
           allow:
             - github.com/docker/go-units
+            - github.com/moby/sys/user
           deny:
             - pkg: github.com/docker/
               desc: &docker no Docker type leaves internal/engine
@@ -84,12 +85,21 @@ linters:
               desc: imports point downwards
           allow:
             - terraform-provider-sandbox/internal/lifecycle
+            - terraform-provider-sandbox/internal/git
             - terraform-provider-sandbox/internal/export
             - terraform-provider-sandbox/internal/record
             - terraform-provider-sandbox/internal/engine
             - terraform-provider-sandbox/internal/supervisor
             - terraform-provider-sandbox/internal/text
             - terraform-provider-sandbox/internal/units
+        git:
+          list-mode: lax
+          files: ["**/internal/git/**"]
+          deny: *upwards
+          allow:
+            - terraform-provider-sandbox/internal/git
+            - terraform-provider-sandbox/internal/export
+            - terraform-provider-sandbox/internal/text
         export-and-record:
           list-mode: lax
           files: ["**/internal/export/**", "**/internal/record/**"]

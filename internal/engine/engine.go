@@ -171,7 +171,7 @@ func (e *Engine) translate(ctx context.Context, err error) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); errors.Is(cause, errSilent) {
-		return kindError{ErrUnreachable, fmt.Sprintf("the engine at %s did not answer for %s. Check that it is healthy and run again, or raise engine_timeout", e.Host(), e.timeout)}
+		return e.silence()
 	} else if cause != nil {
 		return cause
 	}
@@ -208,4 +208,13 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
+}
+
+// Patience limits a wait for a process's answer as a call's wait for the engine is limited.
+func (e *Engine) Patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, e.timeout, e.silence())
+}
+
+func (e *Engine) silence() error {
+	return kindError{ErrUnreachable, fmt.Sprintf("the engine at %s did not answer for %s. Check that it is healthy and run again, or raise engine_timeout", e.Host(), e.timeout)}
 }

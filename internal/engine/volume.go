@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 )
@@ -71,4 +73,14 @@ func (e *Engine) RemoveVolume(ctx context.Context, name string) error {
 	return absent(e.call(ctx, func(ctx context.Context, c *client.Client) error {
 		return c.VolumeRemove(ctx, name, false)
 	}))
+}
+
+// VolumeInUse reports whether any container mounts a volume.
+func (e *Engine) VolumeInUse(ctx context.Context, name string) (used bool, err error) {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		list, err := c.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("volume", name))})
+		used = len(list) > 0
+		return err
+	})
+	return used, err
 }

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"time"
 )
 
 // JournalFile is where a sandbox's journal is kept on the host once the sandbox is gone.
@@ -42,8 +45,8 @@ func LoadJournal(dir, id string) ([]Event, error) {
 	return events, nil
 }
 
-// PartialPrefix begins the name of a file that WriteFile has not finished.
-const PartialPrefix = ".partial-"
+// partialPrefix begins the name of a file that WriteFile has not finished.
+const partialPrefix = ".sandbox-partial-"
 
 // WriteFile replaces a private file in one step, making its directory if need be.
 func WriteFile(name string, data []byte, durable bool) error {
@@ -51,7 +54,7 @@ func WriteFile(name string, data []byte, durable bool) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, PartialPrefix)
+	temp, err := os.CreateTemp(dir, partialPrefix)
 	if err != nil {
 		return err
 	}
@@ -75,4 +78,40 @@ func WriteFile(name string, data []byte, durable bool) error {
 	}
 	defer handle.Close()
 	return handle.Sync()
+}
+
+// FindJournal gives the ID of the latest sandbox of a name that has a journal in dir, or "".
+func FindJournal(dir, name string) string {
+	var latest Event
+	var found string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		id, ok := strings.CutSuffix(entry.Name(), ".jsonl")
+		file, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			continue
+		}
+		var first Event
+		if ok && json.NewDecoder(file).Decode(&first) == nil && first.Name == name && first.Time.After(latest.Time) {
+			latest, found = first, id
+		}
+		file.Close()
+	}
+	return found
+}
+
+// SweepPartial removes the files under dir that a killed WriteFile left, and names them.
+func SweepPartial(dir string, dryRun bool) (removed []string) {
+	// No write takes this long, and one that did would fail cleanly at its rename.
+	const patience = 5 * time.Second
+	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || !strings.HasPrefix(entry.Name(), partialPrefix) {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > patience && (dryRun || os.Remove(name) == nil) {
+			removed = append(removed, name)
+		}
+		return nil
+	})
+	return removed
 }

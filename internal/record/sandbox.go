@@ -65,6 +65,8 @@ type Disk struct {
 	GID   int       `json:"gid,omitempty"`
 	// SourceDigest is of the source directory as it was copied.
 	SourceDigest string `json:"source_digest,omitempty"`
+	// Files lists every path written from the configuration, since a snapshot must leave them out.
+	Files []string `json:"files,omitempty"`
 	// Workdir is the workspace's volume, if there is one.
 	Workdir string `json:"workdir,omitempty"`
 }
@@ -75,6 +77,8 @@ type Timebox struct {
 	Budget   Duration `json:"budget,omitempty"`
 	Deadline string   `json:"deadline,omitempty"`
 	Grace    Duration `json:"grace"`
+	// Orphaned says that its resource is gone, so another may take its place.
+	Orphaned bool `json:"orphaned,omitempty"`
 }
 
 // FinishedCommand is the result of a command that must not run again.
@@ -83,7 +87,7 @@ type FinishedCommand struct {
 	Key       string       `json:"key"`
 	ID        string       `json:"id"`
 	Outcome   wire.Outcome `json:"outcome"`
-	ExitCode  *int         `json:"exit_code,omitempty"`
+	ExitCode  int          `json:"exit_code"`
 	Stdout    string       `json:"stdout,omitempty"`
 	Stderr    string       `json:"stderr,omitempty"`
 	Truncated bool         `json:"truncated,omitempty"`

@@ -23,10 +23,8 @@ type Workspace struct {
 
 // Contents is what a workspace carries from one sandbox to the next. It expires as a whole.
 type Contents struct {
-	// Workdir is the volume with the working directory.
+	// Workdir is the volume with the working directory. It is set once the source is in it whole.
 	Workdir string `json:"workdir,omitempty"`
-	// Filled is false until the source has been copied in whole.
-	Filled bool `json:"filled,omitempty"`
 	// Repository and Ref are what was cloned, and SourceDigest what was last copied from a directory.
 	Repository   string `json:"repository,omitempty"`
 	Ref          string `json:"ref,omitempty"`

@@ -35,6 +35,14 @@ func Indent(s, prefix string) string {
 	return prefix + strings.ReplaceAll(strings.TrimRight(s, "\n"), "\n", "\n"+prefix)
 }
 
+// Count gives a number with a noun that agrees with it.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // Shell joins words into a command that a POSIX shell splits into the same words.

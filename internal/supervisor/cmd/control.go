@@ -151,7 +151,9 @@ func (s *supervisor) journalEnd(c *client, result wire.Result) {
 func (s *supervisor) stopIfIdle(policy wire.Policy, sessions bool) bool {
 	s.facts.Working, s.facts.Held = sessions, false
 	for c := range s.clients {
-		s.facts.Working = s.facts.Working || c.isCommand()
+		// A terminal's lifeline comes first, and keeps the sandbox up until the terminal follows.
+		awaited := c.Role == wire.RoleHold && c.ID != "" && time.Since(c.since) < idle.Linger
+		s.facts.Working = s.facts.Working || c.isCommand() || awaited
 		s.facts.Held = s.facts.Held || c.Role == wire.RoleHold && c.ID == ""
 	}
 	if s.stopping || !idle.ShouldStop(policy, s.facts, time.Now()) {

@@ -92,7 +92,7 @@ func (t *tree) reap() bool {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		if pid <= 0 {
-			return err != syscall.ECHILD //nolint:errorlint // a bare errno
+			return err != syscall.ECHILD
 		}
 		if pid == t.pid {
 			t.exited, t.code = true, exitCode(status)

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/text"
+	"terraform-provider-sandbox/internal/units"
+)
+
+func (a *app) printState(s *lifecycle.Sandbox, err error) error {
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return printJSON(a.stdout, rowOf(s))
+	}
+	rows := [][]string{{fmt.Sprintf("Sandbox %s is %s.", s.Label(), rowOf(s).state())}}
+	for _, port := range slices.Sorted(maps.Keys(s.Endpoints())) {
+		rows = append(rows, []string{"  " + port + " -> " + s.Endpoints()[port]})
+	}
+	return printTable(a.stdout, rows)
+}
+
+func (a *app) start() *cobra.Command {
+	command := &cobra.Command{Use: "start NAME", Short: "Wake a sandbox for one warm window", Args: cobra.ExactArgs(1)}
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, _ []string) error {
+		return a.printState(a.manager.Start(ctx, id))
+	})
+}
+
+func (a *app) stop() *cobra.Command {
+	command := &cobra.Command{
+		Use: "stop NAME", Short: "End a sandbox's sessions and freeze its budget", Args: cobra.ExactArgs(1),
+		Long: "End a sandbox's sessions and freeze its budget. Its files are kept, unless it is ephemeral\nand the guard allows its disk to be reclaimed.",
+	}
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, _ []string) error {
+		return a.printState(a.manager.Stop(ctx, id))
+	})
+}
+
+func (a *app) wait() *cobra.Command {
+	var export bool
+	var timeout durationFlag
+	command := &cobra.Command{Use: "wait NAME", Short: "Block until a sandbox's commands and sessions have ended", Args: cobra.ExactArgs(1)}
+	command.Flags().BoolVar(&export, "export", false, "then take the declared exports")
+	command.Flags().Var(&timeout, "timeout", "give up after this long, with exit code 124")
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, _ []string) error {
+		waiting := ctx
+		if timeout > 0 {
+			var cancel context.CancelFunc
+			waiting, cancel = context.WithTimeoutCause(ctx, time.Duration(timeout), exitError{exitTimeout, fmt.Errorf("sandbox %s is still at work after %s", id, &timeout)})
+			defer cancel()
+		}
+		s, err := a.manager.Wait(waiting, id)
+		if err != nil || !export {
+			return a.printState(s, err)
+		}
+		return a.takeExports(ctx, func(ctx context.Context) ([]lifecycle.Export, error) { return a.manager.Retake(ctx, id, "", "") })
+	})
+}
+
+func (a *app) rm() *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use: "rm NAME", Short: "Remove a sandbox that no state holds, if the guard allows", Args: cobra.ExactArgs(1),
+		Long: "Remove a sandbox that no Terraform state holds. It passes the same guard as a destroy,\nand SANDBOX_DISCARD=<id> waives the same causes.",
+	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return a.onSandbox(command, func(ctx context.Context, id string, _ []string) error {
+		if !yes {
+			if err := a.confirmRemoval(ctx, id); err != nil {
+				return err
+			}
+		}
+		if err := a.manager.Destroy(ctx, id); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(a.stdout, "Removed %s.\n", id)
+		return err
+	})
+}
+
+func (a *app) confirmRemoval(ctx context.Context, id string) error {
+	s, err := a.manager.Observe(ctx, id)
+	if err == nil {
+		err = a.manager.CheckRemoval(ctx, id)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "Remove sandbox %s and its files? If a Terraform state holds it, use terraform destroy instead. [y/N] ", text.Line(s.Label()))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was removed. Answer y, or pass --yes")
+		}
+		return nil
+	}
+}
+
+func (a *app) gc() *cobra.Command {
+	var dryRun bool
+	command := &cobra.Command{
+		Use: "gc", Short: "Reclaim ephemeral disks, free expired workspaces and clear what killed runs left", Args: cobra.NoArgs,
+		Long: "Reclaim the disks of stopped ephemeral sandboxes that the guard lets go, free expired\nworkspaces, and clear what killed runs left. It touches only objects of exactly the owner\nthat is set, or of no owner if none is.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			collected, err := a.manager.GC(command.Context(), dryRun)
+			if a.json {
+				return errors.Join(err, printJSON(a.stdout, append([]lifecycle.Collected{}, collected...)))
+			}
+			verb := "removed"
+			if dryRun {
+				verb = "would remove"
+			}
+			var rows [][]string
+			for _, item := range collected {
+				rows = append(rows, []string{verb, item.Kind, item.Name})
+			}
+			if len(rows) == 0 && err == nil {
+				rows = [][]string{{"Nothing to collect."}}
+			}
+			return errors.Join(err, printTable(a.stdout, rows))
+		},
+	}
+	command.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only say what would be removed")
+	return a.withJSON(command)
+}
+
+func (a *app) rescue() *cobra.Command {
+	return &cobra.Command{
+		Use: lifecycle.RescueCommand + " ID", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.manager.Rescue(command.Context(), args[0], a.stdin)
+		},
+	}
+}
+
+// durationFlag is a duration as HCL spells it, days included.
+type durationFlag time.Duration
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return units.FormatDuration(time.Duration(*d))
+}
+
+func (d *durationFlag) Set(s string) error {
+	parsed, err := units.ParseDuration(s)
+	*d = durationFlag(parsed)
+	return err
+}

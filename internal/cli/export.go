@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/text"
+	"terraform-provider-sandbox/internal/units"
+)
+
+type exportRow struct {
+	Path       string `json:"path"`
+	Skipped    bool   `json:"skipped"`
+	OutputPath string `json:"output_path,omitempty"`
+	SHA256     string `json:"sha256,omitempty"`
+	Commit     string `json:"commit,omitempty"`
+	FileCount  int    `json:"file_count"`
+	SizeBytes  int64  `json:"size_bytes"`
+}
+
+func exportRowOf(e lifecycle.Export) exportRow {
+	r := e.Receipt
+	if r == nil || r.Skipped {
+		return exportRow{Path: e.Path, Skipped: true}
+	}
+	row := exportRow{Path: e.Path, OutputPath: e.Output, SHA256: r.SHA256, FileCount: r.Files, SizeBytes: r.Bytes}
+	if r.Push != nil {
+		row.Commit = r.Push.Commit
+	}
+	return row
+}
+
+func (a *app) export() *cobra.Command {
+	spec := record.ExportSpec{When: record.WhenApply, Protect: true}
+	var ifMissing string
+	command := &cobra.Command{
+		Use: "export NAME [PATH] [--to DIR]", Short: "Take the declared exports again, or declare and take a new one", Args: cobra.RangeArgs(1, 2),
+		Long: "With NAME alone, take every declared export again, and with PATH those of that path. A relative\n" +
+			"destination means the directory that Terraform last resolved it to on this host; NAME --to DIR\n" +
+			"sets that. With PATH and --to, declare and take a new export, which guards the sandbox\n" +
+			"until `forget` ends it. A stopped sandbox is not started.",
+		Example: "  terraform-provider-sandbox export lab\n  terraform-provider-sandbox export lab /workspace --to backup --exclude '**/node_modules'",
+	}
+	flags := command.Flags()
+	flags.StringVar(&spec.Destination, "to", "", "the host directory to copy into")
+	flags.StringVar(&spec.Format, "format", lifecycle.Formats[0], strings.Join(lifecycle.Formats, ", "))
+	flags.StringArrayVar(&spec.Exclude, "exclude", nil, "a pattern to leave out; may be repeated")
+	flags.StringVar(&ifMissing, "if-missing", "error", "error, or skip to accept an absent or empty path")
+	flags.BoolVar(&spec.Overwrite, "overwrite", false, "replace an earlier export instead of setting it aside")
+	flags.StringVar((*string)(&spec.MaxSize), "max-size", lifecycle.DefaultMaxSize, "the most that the files may add up to")
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, rest []string) error {
+		spec.Path, spec.SkipMissing = strings.Join(rest, ""), ifMissing == "skip"
+		if spec.Path == "" || spec.Destination == "" {
+			if slices.ContainsFunc([]string{"format", "exclude", "if-missing", "overwrite", "max-size"}, flags.Changed) {
+				return usage(errors.New("those flags are for a new export, which takes PATH and --to. A declared one keeps its own settings"))
+			}
+			return a.takeExports(ctx, func(ctx context.Context) ([]lifecycle.Export, error) {
+				return a.manager.Retake(ctx, id, spec.Path, spec.Destination)
+			})
+		}
+		if err := validateExport(spec, ifMissing); err != nil {
+			return usage(err)
+		}
+		return a.takeExports(ctx, func(ctx context.Context) ([]lifecycle.Export, error) { return a.manager.DeclareAndTake(ctx, id, spec) })
+	})
+}
+
+func validateExport(spec record.ExportSpec, ifMissing string) error {
+	_, err := units.ParseSize(string(spec.MaxSize))
+	problems := []error{err, lifecycle.ValidateStoredPath(spec.Path)}
+	if !slices.Contains(lifecycle.Formats, spec.Format) {
+		problems = append(problems, fmt.Errorf("--format is one of %s, not %q", strings.Join(lifecycle.Formats, ", "), spec.Format))
+	}
+	if ifMissing != "error" && ifMissing != "skip" {
+		problems = append(problems, fmt.Errorf("--if-missing is error or skip, not %q", ifMissing))
+	}
+	for _, pattern := range spec.Exclude {
+		problems = append(problems, lifecycle.ValidatePattern(pattern))
+	}
+	return errors.Join(problems...)
+}
+
+// takeExports draws a progress bar on a terminal while take runs, and then prints what it took.
+func (a *app) takeExports(ctx context.Context, take func(context.Context) ([]lifecycle.Export, error)) error {
+	const eraseLine = "\r\x1b[K"
+	var drawn time.Time
+	erase := func() {
+		if !drawn.IsZero() {
+			fmt.Fprint(a.stderr, eraseLine)
+		}
+	}
+	if isTerminal(a.stderr) {
+		ctx = lifecycle.WithReporter(ctx, lifecycle.Reporter{
+			Warn: func(p *lifecycle.Problem) { erase(); a.printProblem("Warning", p.Title, p.Detail) },
+			Progress: func(_ string, files int, bytes, expected int64) {
+				if time.Since(drawn) > 100*time.Millisecond {
+					drawn = time.Now()
+					fmt.Fprintf(a.stderr, "%s[%s] %s, %s", eraseLine, bar(bytes, expected, drawn), text.Count(files, "file"), units.RoughSize(bytes))
+				}
+			},
+		})
+	}
+	taken, err := take(ctx)
+	erase()
+
+	rows, lines := []exportRow{}, [][]string{}
+	for _, e := range taken {
+		rows, lines = append(rows, exportRowOf(e)), append(lines, []string{e.Summary()})
+	}
+	if a.json {
+		return errors.Join(err, printJSON(a.stdout, rows))
+	}
+	return errors.Join(err, printTable(a.stdout, lines))
+}
+
+// bar fills as the bytes come, or shows a moving mark when there is no telling how many will.
+func bar(done, expected int64, now time.Time) string {
+	const width = 30
+	if expected <= 0 || done > expected {
+		at := int(now.UnixMilli() / 100 % (width - 2))
+		return strings.Repeat(" ", at) + "===" + strings.Repeat(" ", width-3-at)
+	}
+	filled := int(float64(done) / float64(expected) * width)
+	return strings.Repeat("=", filled) + strings.Repeat(" ", width-filled)
+}
+
+func (a *app) forget() *cobra.Command {
+	command := &cobra.Command{
+		Use: "forget NAME PATH", Short: "End the declared export of a path", Args: cobra.ExactArgs(2),
+		Long: "End the declared export of a path, and waive that path for required_exports too. No file is\ndeleted. If a sandbox_export still has the path, the next apply declares it again.",
+	}
+	return a.onSandbox(command, func(ctx context.Context, id string, rest []string) error {
+		if err := a.manager.Forget(ctx, id, rest[0]); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(a.stdout, "%s is no longer guarded in %s.\n", text.Line(rest[0]), id)
+		return err
+	})
+}

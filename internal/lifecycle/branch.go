@@ -1,0 +1,138 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/git"
+	"terraform-provider-sandbox/internal/record"
+)
+
+func branchName(t record.GitTarget) string { return git.Identity(t.Repository) + "#" + t.Branch }
+
+// rememberRepository keeps a URL's credentials on this host, and gives the URL without them.
+func (m *Manager) rememberRepository(id, repository string) string {
+	if git.IsLocal(repository) {
+		_, _ = m.hostPath(id, repository)
+		return repository
+	}
+	redacted := git.Redact(repository)
+	if known, _ := m.places.get(id, redacted); redacted != repository || known == "" {
+		m.places.set(id, redacted, repository)
+	}
+	return redacted
+}
+
+// repository undoes rememberRepository, as far as this host can.
+func (m *Manager) repository(id, recorded string) (string, error) {
+	if git.IsLocal(recorded) {
+		return m.hostPath(id, recorded)
+	}
+	actual, _ := m.places.get(id, recorded)
+	return cmp.Or(actual, recorded), nil
+}
+
+func (r *reader) target(decl record.Declaration) (git.Target, error) {
+	repository, err := r.m.repository(r.s.ID, decl.Git.Repository)
+	target := git.Target{Repository: repository, Branch: decl.Git.Branch, Message: decl.Git.Message, Lineage: cmp.Or(r.s.Spec.WorkspaceID, r.s.ID)}
+	if decl.Receipt != nil && decl.Receipt.Push != nil {
+		target.Previous = decl.Receipt.Push.Commit
+	}
+	return target, err
+}
+
+func (tx *txn) takeBranch(ctx context.Context, r *reader, decl record.Declaration, at located) (record.Receipt, error) {
+	target, err := r.target(decl)
+	if err != nil {
+		return record.Receipt{}, err
+	}
+	if target.Previous == "" {
+		if target.Previous, err = tx.lastPush(ctx, *decl.Git); err != nil {
+			return record.Receipt{}, err
+		}
+	}
+	spec, _ := r.exportSpec(decl.ExportSpec, at)
+	spec.Progress = progressOf(ctx, decl, at)
+	push := record.Push{Fingerprint: r.fingerprint(ctx, at, decl.ExportSpec)}
+
+	var work *git.Work
+	err = tx.frozen(ctx, at, func() (err error) {
+		work, err = git.Capture(ctx, r, spec)
+		return err
+	})
+	if work != nil {
+		defer work.Close()
+	}
+	var state git.State
+	if err == nil {
+		state, err = work.Inspect(ctx)
+	}
+	if err == nil {
+		step(ctx, "pushing to "+branchName(*decl.Git))
+		push.Commit, err = work.Push(ctx, target)
+	}
+	if err == nil {
+		err = tx.recordPush(ctx, *decl.Git, push.Commit)
+	}
+	if err != nil {
+		return record.Receipt{}, err
+	}
+	push.Head, push.Tree, push.Left = state.Head, state.Tree, state.Left
+	if len(state.Left) > 0 {
+		warn(ctx, problem("Work not pushed", "The push from sandbox %s to %s does not carry: %s.\n\nDestroy is blocked until that is merged or deleted in the sandbox, or %q is also exported to a directory.",
+			tx.Label(), branchName(*decl.Git), strings.Join(state.Left, "; "), decl.Path))
+	}
+	return record.Receipt{At: tx.clock.Now(), Output: branchName(*decl.Git), Files: state.Files, Bytes: state.Bytes, Push: &push}, nil
+}
+
+func (r *reader) examineBranch(ctx context.Context, e *Export, at located, d depth) error {
+	push := *e.Receipt.Push
+	r.examineRemote(ctx, e)
+	if !at.exists {
+		e.find(pathGone(e))
+		return nil
+	}
+	if d == quick && push.Fingerprint != "" && push.Fingerprint == r.fingerprint(ctx, at, e.ExportSpec) {
+		return nil
+	}
+	spec, _ := r.exportSpec(e.ExportSpec, at)
+	work, err := git.Capture(ctx, r, spec)
+	if errors.Is(err, export.ErrEmpty) {
+		e.find(pathGone(e))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer work.Close()
+	state, err := work.Inspect(ctx)
+	if err != nil {
+		return err
+	}
+	receipt := *e.Receipt
+	push.Left, receipt.Push, e.Receipt = state.Left, &push, &receipt
+	if target, _ := r.target(e.Declaration); state.Tree != push.Tree {
+		e.find(finding{status: ExportStale, diff: work.Changes(ctx, target, push.Commit)})
+	} else if state.Head != push.Head {
+		e.find(finding{status: ExportStale, detail: fmt.Sprintf("HEAD is now %.12s, which has not been pushed", state.Head)})
+	}
+	return nil
+}
+
+// examineRemote counts a remote that does not answer as one that lacks the commit.
+func (r *reader) examineRemote(ctx context.Context, e *Export) {
+	commit := e.Receipt.Push.Commit
+	target, err := r.target(e.Declaration)
+	var holds bool
+	if err == nil {
+		holds, err = git.Holds(ctx, target.Repository, target.Branch, commit)
+	}
+	if err != nil {
+		e.find(finding{status: ExportMissing, detail: "the remote could not confirm the commit: " + err.Error()})
+	} else if !holds {
+		e.find(finding{status: ExportMissing, detail: fmt.Sprintf("the branch no longer holds commit %.12s", commit)})
+	}
+}

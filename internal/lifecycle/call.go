@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+	"terraform-provider-sandbox/internal/text"
+)
+
+var errStopping = errors.New("the sandbox is stopping")
+
+// call is a conversation in frames with one of the supervisor's helpers.
+type call struct {
+	process *engine.Process
+	frames  *bufio.Reader
+	close   func()
+	sending sync.Mutex
+	// noise is what the helper printed outside frames. Read it only after frames has ended.
+	noise *text.Tail
+}
+
+// call starts a helper, and returns once the supervisor has accepted it.
+func (m *Manager) call(ctx context.Context, s *Sandbox, spec engine.ProcessSpec, command *wire.Command) (*call, error) {
+	// The sandbox may have deleted its working directory.
+	spec.Dir = "/"
+	process, err := m.engine.Spawn(ctx, s.container.ID, spec)
+	if err != nil {
+		return nil, err
+	}
+	r, w := io.Pipe()
+	c := &call{process: process, frames: bufio.NewReaderSize(r, 128<<10), noise: &text.Tail{Limit: 1 << 10}}
+	c.close = func() { process.Close(); r.Close() }
+	go func() { w.CloseWithError(process.Copy(w, c.noise)) }()
+
+	ctx, cancel := m.engine.Patience(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, process.Close)()
+	if command != nil {
+		// A failure to write shows in the answer. Writing apart keeps an early answer from blocking it.
+		go func() {
+			c.sending.Lock()
+			defer c.sending.Unlock()
+			_ = wire.WriteJSON(process, wire.FrameCommand, *command)
+		}()
+	}
+	first, err := c.frames.Peek(5)
+	switch {
+	case err == nil && string(first) == string(wire.FrameAccepted)+"\x00\x00\x00\x00":
+		_, _ = c.frames.Discard(len(first))
+		return c, nil
+	case err == nil && string(first) == string(wire.FrameRefused)+"\x00\x00\x00\x00":
+		err = errStopping
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	default:
+		// The engine reports a process that it could not start on the process's own output.
+		said, _ := io.ReadAll(io.LimitReader(c.frames, 1<<10))
+		if _, ended := c.frames.Peek(1); ended != nil {
+			said = append(said, c.noise.String()...)
+		}
+		err = errors.New(cmp.Or(text.Line(strings.TrimSpace(string(said))), "the connection was cut"))
+	}
+	c.close()
+	return nil, err
+}
+
+func (c *call) send(kind wire.Frame, payload []byte) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return wire.WriteFrame(c.process, kind, payload)
+}
+
+// awaitStop explains a call that was not accepted. It returns nil once the run
+// that s was in has ended without having started the command, which makes it safe to try again.
+func (m *Manager) awaitStop(ctx context.Context, s *Sandbox, commandID string, cause error) error {
+	if interrupted(ctx, cause) {
+		return cause
+	}
+	patience := 2 * time.Second
+	if errors.Is(cause, errStopping) {
+		patience = s.Lease.GracePeriod() + 10*time.Second
+	}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		now, err := m.observe(ctx, s.volume, nil)
+		if errors.Is(err, engine.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, began := now.Journal.Last(record.ExecStarted, commandID); began && commandID != "" {
+			break
+		}
+		// An export may have frozen it, and waking waits for that.
+		if !now.running() || now.container.Paused || !now.container.StartedAt.Equal(s.container.StartedAt) || errors.Is(cause, engine.ErrConflict) {
+			return nil
+		}
+		if err := engine.Sleep(ctx, 25*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return problem("Command did not start", "Starting a process in sandbox %s failed: %v\n\nCheck the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
+		s.Label(), cause, m.commandLine("stop", s.ID))
+}
+
+// callAwake wakes a sandbox and calls a helper in it, again if the sandbox was just stopping.
+func (m *Manager) callAwake(ctx context.Context, wake func(context.Context) (*Sandbox, error), id string, prepare func(*Sandbox) (engine.ProcessSpec, *wire.Command)) (*Sandbox, *call, error) {
+	for attempt := 1; ; attempt++ {
+		s, err := wake(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		spec, command := prepare(s)
+		c, cause := m.call(ctx, s, spec, command)
+		if cause == nil {
+			return s, c, nil
+		}
+		if err := m.awaitStop(ctx, s, id, cause); err != nil {
+			return nil, nil, err
+		}
+		if attempt == 30 || attempt >= 3 && !errors.Is(cause, errStopping) && !errors.Is(cause, engine.ErrConflict) {
+			return nil, nil, fmt.Errorf("sandbox %s stops as soon as it starts (%w). Check its memory limit, its runtime and `docker logs %s`", s.Label(), cause, s.Spec.Name)
+		}
+	}
+}
+
+// ask runs a helper as root and returns what it prints.
+func (m *Manager) ask(ctx context.Context, containerID, role, argument string) (string, error) {
+	process, err := m.engine.Spawn(ctx, containerID, engine.ProcessSpec{Argv: []string{wire.Binary, role, argument}, User: "0", Dir: "/"})
+	if err != nil {
+		return "", err
+	}
+	defer process.Close()
+	ctx, cancel := m.engine.Patience(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, process.Close)()
+	answer := &text.Tail{Limit: 256}
+	err = process.Copy(answer, io.Discard)
+	return answer.String(), cmp.Or(context.Cause(ctx), err)
+}

@@ -1,0 +1,105 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+	"terraform-provider-sandbox/internal/text"
+)
+
+const keptOutput = 64 << 10
+
+// Capture keeps the end of a command's two streams, and copies all of both to a file if there is one.
+type Capture struct {
+	Stdout, Stderr io.Writer
+
+	tails [2]text.Tail
+	file  *os.File
+}
+
+// NewCapture empties logFile, unless that is "".
+func NewCapture(logFile string) (*Capture, error) {
+	c := &Capture{tails: [2]text.Tail{{Limit: keptOutput}, {Limit: keptOutput}}}
+	c.Stdout, c.Stderr = &c.tails[0], &c.tails[1]
+	if logFile == "" {
+		return c, nil
+	}
+	name, err := ResolveHostPath(logFile)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(name), 0o777)
+	}
+	if err == nil {
+		c.file, err = os.Create(name)
+	}
+	if err != nil {
+		return nil, problem("Log file not written", "Opening the log file failed: %w. Choose a file that can be written.", err).at("log_file")
+	}
+	c.Stdout, c.Stderr = io.MultiWriter(c.Stdout, c.file), io.MultiWriter(c.Stderr, c.file)
+	return c, nil
+}
+
+// Close closes the file.
+func (c *Capture) Close() error {
+	if c.file == nil {
+		return nil
+	}
+	return c.file.Close()
+}
+
+// Result joins the output with how the command ended.
+func (c *Capture) Result(id string, r wire.Result) record.FinishedCommand {
+	return record.FinishedCommand{
+		ID: id, Outcome: r.Outcome, ExitCode: r.ExitCode, Seconds: Seconds(r.Duration),
+		Stdout: c.tails[0].String(), Stderr: c.tails[1].String(), Truncated: c.tails[0].Truncated() || c.tails[1].Truncated(),
+	}
+}
+
+// RefreshDetached gives a detached command's result so far, and rewrites its log file.
+func (m *Manager) RefreshDetached(ctx context.Context, id, commandID, logFile string) (record.FinishedCommand, error) {
+	s, result, err := m.detachedResult(ctx, id, commandID)
+	if err != nil {
+		return record.FinishedCommand{}, err
+	}
+	if !s.hasDisk() {
+		// The output went with the disk, and the file may be all that is left of it.
+		logFile = ""
+	}
+	capture, err := NewCapture(logFile)
+	if p, ok := errors.AsType[*Problem](err); ok {
+		warn(ctx, p)
+		capture, _ = NewCapture("")
+	}
+	err = m.ReadLogs(ctx, s, commandID, func(chunk LogChunk) error {
+		to := capture.Stdout
+		if chunk.Stream == wire.Stderr {
+			to = capture.Stderr
+		}
+		_, err := io.Copy(to, chunk.Data)
+		return err
+	})
+	if err = errors.Join(err, capture.Close()); interrupted(ctx, err) {
+		return record.FinishedCommand{}, err
+	} else if err != nil {
+		warn(ctx, problem("Output not read", "The output of command %s is incomplete: %w", commandID, err))
+	}
+	return capture.Result(commandID, result), nil
+}
+
+// FailureOf words the failure of a command.
+func FailureOf(sandboxID string, r wire.Result, output record.FinishedCommand) *Problem {
+	title, next := "Command failed", `Correct it and apply again, or set on_failure = "continue".`
+	switch {
+	case r.Outcome == wire.TimedOut:
+		title, next = "Command timed out", "Raise its timeout, or set detach = true."
+	case r.Stop == wire.StopBudget || r.Stop == wire.StopDeadline:
+		title, next = "Command stopped by the timebox", "The sandbox's files are kept. Raise the budget or move the deadline, and apply again."
+	case r.Outcome == wire.Interrupted:
+		title, next = "Command interrupted", "The next apply runs it again."
+	}
+	return problem(title, "The command in sandbox %s %s.%s%s\n\n%s", sandboxID, describeResult(r), quoteOutput("stdout", output.Stdout), quoteOutput("stderr", output.Stderr), next)
+}

@@ -1,0 +1,146 @@
+package lifecycle
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/payload"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// userOf gives who a sandbox runs as, spelled as for Docker.
+func userOf(doc *record.Sandbox) string { return cmp.Or(doc.Spec.User, doc.Base.User) }
+
+func isRoot(user string) bool {
+	return slices.Contains([]string{"", "0", "root", "0:0", "root:root"}, user)
+}
+
+func limitsOf(spec record.Spec) engine.Limits {
+	return engine.Limits{CPUs: spec.CPUs, Memory: spec.Memory.Bytes(), PIDs: spec.PIDsLimit}
+}
+
+// createContainer makes a sandbox's container from an image. For a snapshot,
+// which has no settings of its own, inherit is the image to take them from.
+func (m *Manager) createContainer(ctx context.Context, doc *record.Sandbox, image string, inherit *engine.Image) (string, error) {
+	supervisor, err := m.engine.CreateVolume(ctx, m.supervisorVolume(), engine.Stamp{Role: engine.RoleSupervisor})
+	if err != nil {
+		return "", err
+	}
+	policy, err := json.Marshal(doc.Policy())
+	if err != nil {
+		return "", err
+	}
+	spec := doc.Spec
+	container := engine.ContainerSpec{
+		Name: spec.Name, Stamp: engine.Stamp{Role: engine.RoleSandbox, ID: doc.ID, Name: spec.Name},
+		Image: image, Argv: []string{wire.Binary, wire.RoleInit, string(policy)},
+		Env: pairs(spec.Env), Labels: spec.Labels, User: userOf(doc), Workdir: path.Clean(spec.Workdir),
+		Mounts: []engine.Mount{
+			{Volume: record.VolumeName(doc.ID), Target: wire.RecordDir, ReadOnly: true},
+			{Volume: supervisor.Name, Target: wire.BinDir, ReadOnly: true},
+		},
+		Network: spec.Network,
+		// The supervisor writes /etc/hosts in the engine's place, which takes root.
+		BareNetwork: spec.Network == engine.NoNetwork && isRoot(userOf(doc)) && spec.Runtime == "",
+		Limits:      limitsOf(spec), NoNewPrivileges: spec.NoNewPrivileges, CapDrop: setOf(spec.CapDrop, normalCapability), Runtime: spec.Runtime,
+	}
+	if inherit != nil {
+		inherited := slices.DeleteFunc(slices.Clone(inherit.Env), func(variable string) bool {
+			name, _, _ := strings.Cut(variable, "=")
+			_, overridden := spec.Env[name]
+			return overridden
+		})
+		container.Env, container.Labels = append(inherited, container.Env...), map[string]string{}
+		maps.Copy(container.Labels, inherit.Labels)
+		maps.Copy(container.Labels, spec.Labels)
+	}
+	if doc.Disk.Workdir != "" {
+		container.Mounts = append(container.Mounts, engine.Mount{Volume: doc.Disk.Workdir, Target: container.Workdir, Seed: true})
+	}
+	for _, mount := range spec.Mounts {
+		container.Mounts = append(container.Mounts, engine.Mount{HostDir: doc.HostDirs[mount.Source], Target: path.Clean(mount.Target), ReadOnly: mount.ReadOnly})
+	}
+	for _, port := range spec.Ports {
+		container.Ports = append(container.Ports, engine.Port(port))
+	}
+
+	id, err := m.engine.CreateContainer(ctx, container)
+	switch {
+	case errors.Is(err, engine.ErrConflict):
+		return "", m.nameConflict(ctx, doc, err)
+	case interrupted(ctx, err):
+		return "", err
+	case err != nil:
+		return "", problem("Engine refused the sandbox", "Creating the container of %q failed: %v\n\nCorrect the setting that it names.", spec.Name, err)
+	}
+	return id, m.installSupervisor(ctx, id, supervisor.Name, doc.Base.ID)
+}
+
+// supervisorVolume is for one version and one owner, so that no owner depends on another's object.
+func (m *Manager) supervisorVolume() string {
+	return fmt.Sprintf("sbx-supervisor-%s-%.4x", payload.Version(), sha256.Sum256([]byte(m.options.Owner)))
+}
+
+// installSupervisor fills the volume that a container mounts, unless that is done.
+// The container's reference keeps gc from removing the volume meanwhile.
+func (m *Manager) installSupervisor(ctx context.Context, containerID, volumeName, image string) error {
+	// The marker follows the binary in the archive, so it exists only once the binary is whole.
+	const marker = "ready"
+	installed := func() (bool, error) {
+		_, err := m.engine.Stat(ctx, containerID, wire.BinDir+"/"+marker)
+		if errors.Is(err, engine.ErrNotFound) {
+			return false, nil
+		}
+		return true, err
+	}
+	if done, err := installed(); done {
+		return err
+	}
+	info, err := m.engine.Info(ctx)
+	if err != nil {
+		return err
+	}
+	step(ctx, "installing the supervisor on the engine")
+	binary, err := payload.Binary(ctx, info.Arch)
+	if err != nil {
+		return err
+	}
+	volume, err := m.engine.CreateVolume(ctx, volumeName, engine.Stamp{Role: engine.RoleSupervisor})
+	if err != nil {
+		return err
+	}
+	volume.Stamp.Image = image
+	holder, err := m.engine.Hold(ctx, engine.HolderSpec{Name: record.LockName(volumeName), Volume: volume, Target: wire.BinDir})
+	if err != nil {
+		return err
+	}
+	defer holder.Release(ctx)
+	if done, err := installed(); done {
+		return err
+	}
+	return m.upload(ctx, holder.ID, wire.BinDir, false, func(archive *tar.Writer) error {
+		return errors.Join(
+			addFile(archive, tar.Header{Name: path.Base(wire.Binary), Mode: 0o555}, binary),
+			addFile(archive, tar.Header{Name: marker, Mode: 0o444}, nil))
+	})
+}
+
+func (m *Manager) start(ctx context.Context, s *Sandbox, containerID string) error {
+	step(ctx, "starting "+s.Label())
+	err := m.engine.Start(ctx, containerID)
+	if err == nil || interrupted(ctx, err) {
+		return err
+	}
+	return problem("Sandbox did not start", "Starting sandbox %s failed: %v\n\nCorrect the setting that it names, such as a port in use or a user that the image lacks.", s.Label(), err)
+}

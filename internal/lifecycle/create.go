@@ -1,0 +1,198 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Create makes a sandbox. If it fails and something is left on the engine, the
+// sandbox is returned with the error, so that its ID can be saved.
+func (m *Manager) Create(ctx context.Context, spec record.Spec) (*Sandbox, error) {
+	info, err := m.engine.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := m.draft(ctx, spec, info)
+	if err != nil {
+		return nil, err
+	}
+	m.withVisit(doc.ID, func(v *visit) { v.disk = doc.Disk.ID })
+
+	stamp := engine.Stamp{Role: engine.RoleRecord, ID: doc.ID, Name: doc.Spec.Name, Image: doc.Base.ID}
+	// Most sandboxes need only a container. Their first record rides in the
+	// volume's labels, which spares the lock and two slow writes.
+	const largestLabel = 16 << 10
+	if ready := *doc; !needsPreparing(doc) {
+		ready.Created, ready.Disk.State = true, record.DiskReady
+		if first, err := record.Marshal(ready); err == nil && len(first) <= largestLabel {
+			stamp.Note, doc = string(first), &ready
+		}
+	}
+	s := &Sandbox{Sandbox: doc, Status: StatusStopped, EngineID: info.ID}
+	if s.volume, err = m.engine.CreateVolume(ctx, record.VolumeName(doc.ID), stamp); err == nil && doc.Created {
+		err = m.createBare(ctx, s)
+	} else if err == nil {
+		err = m.createPrepared(ctx, s)
+	}
+	if err != nil {
+		return m.abandon(ctx, s, err)
+	}
+	created, err := m.Observe(ctx, doc.ID)
+	if err != nil {
+		return s, err
+	}
+	m.attend(created)
+	m.checkService(ctx, created)
+	return created, nil
+}
+
+// draft checks all that can be checked before anything is made.
+func (m *Manager) draft(ctx context.Context, spec record.Spec, info engine.Info) (*record.Sandbox, error) {
+	id := newID("sbx")
+	if spec.Name != "" {
+		if err := m.checkNameFree(ctx, spec.Name); err != nil {
+			return nil, err
+		}
+	}
+	spec.Name = cmp.Or(spec.Name, id)
+	if err := m.checkNetwork(ctx, spec.Network); err != nil {
+		return nil, err
+	}
+	image, err := m.ensureImage(ctx, spec.Image, spec.Pull)
+	if err != nil {
+		return nil, err
+	}
+	doc := &record.Sandbox{
+		ID: id, Owner: m.options.Owner, Spec: m.recordable(id, spec), HostDirs: map[string]string{},
+		Base: record.Base{ID: image.ID, User: image.User},
+		Disk: record.Disk{ID: newID("disk"), State: record.DiskPreparing},
+	}
+	for _, mount := range spec.Mounts {
+		// An absolute path is the engine's host's, which may not be this one.
+		if dir := mount.Source; strings.HasPrefix(dir, "/") {
+			doc.HostDirs[dir] = dir
+		} else if doc.HostDirs[dir], err = ResolveHostPath(dir); err != nil {
+			return nil, problem("Invalid mount", "%w", err).at("mounts")
+		}
+	}
+	doc.Journal.Add(record.Event{Time: info.Now(), Kind: record.Created, Name: spec.Name, Detail: spec.Image})
+	return doc, nil
+}
+
+func (m *Manager) createBare(ctx context.Context, s *Sandbox) error {
+	id, err := m.createContainer(ctx, s.Sandbox, s.Base.ID, nil)
+	if err != nil || s.Spec.Mode == wire.ModeStopped {
+		return err
+	}
+	return m.start(ctx, s, id)
+}
+
+func (m *Manager) createPrepared(ctx context.Context, s *Sandbox) error {
+	tx, err := m.lock(ctx, s.volume)
+	if err != nil {
+		return err
+	}
+	defer tx.release(ctx)
+	*tx.Sandbox.Sandbox = *s.Sandbox
+	if err := tx.prepareDisk(ctx); err != nil || s.Spec.Mode == wire.ModeStopped {
+		return err
+	}
+	if err := tx.m.start(ctx, tx.Sandbox, tx.container.ID); err != nil {
+		tx.Created = false
+		return errors.Join(err, tx.saveAnyway(ctx))
+	}
+	return nil
+}
+
+// abandon removes what a failed creation made. A failed setup keeps its disk for a look.
+func (m *Manager) abandon(ctx context.Context, s *Sandbox, cause error) (*Sandbox, error) {
+	ctx, cancel := cleanup(quiet(ctx))
+	defer cancel()
+	if errors.Is(cause, errSetupFailed) {
+		if left, err := m.Observe(ctx, s.ID); err == nil {
+			s = left
+		}
+		return s, cause
+	}
+	if _, err := m.change(ctx, s.ID, func(tx *txn) error { return tx.scrap(ctx) }); err != nil && !errors.Is(err, ErrGone) {
+		return s, cause
+	}
+	m.places.forget(s.ID)
+	return nil, cause
+}
+
+// scrap removes a sandbox that never held work.
+func (tx *txn) scrap(ctx context.Context) error {
+	if err := tx.halt(ctx, 0); err != nil {
+		return err
+	}
+	return tx.remove(ctx)
+}
+
+func (m *Manager) checkNameFree(ctx context.Context, name string) error {
+	id, err := m.Find(ctx, name)
+	if errors.Is(err, ErrGone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return problem("Name already taken",
+		"Sandbox %s is already named %q, and a sandbox is never adopted by its name. Choose another name, or do one of these.\n\n"+
+			"To manage it here, with your resource's address:\n  terraform import sandbox.<name> %s\n\nTo remove it, if no state holds it:\n  %s",
+		id, name, id, m.commandLine("rm", id, "--yes")).at("name")
+}
+
+// nameConflict explains why the engine refused a container's name.
+func (m *Manager) nameConflict(ctx context.Context, doc *record.Sandbox, cause error) error {
+	holder, err := m.engine.Container(ctx, doc.Spec.Name)
+	switch {
+	case err != nil:
+		return cause
+	case holder.Stamp.Role == engine.RoleSandbox:
+		return problem("Name already taken", "Sandbox %s has the container name %q. Choose another name, or import it:\n  terraform import sandbox.<name> %s",
+			holder.Stamp.ID, doc.Spec.Name, holder.Stamp.ID).at("name")
+	}
+	return problem("Name already taken",
+		"Container %s is already named %q. It is not a sandbox, so it was not touched and `terraform import` cannot take it. Choose another name, or rename that container.",
+		holder.ID, doc.Spec.Name).at("name")
+}
+
+func (m *Manager) checkNetwork(ctx context.Context, network string) error {
+	if network == engine.NoNetwork || network == "bridge" {
+		return nil
+	}
+	shares, err := m.engine.SharesHostNetwork(ctx, network)
+	switch {
+	case errors.Is(err, engine.ErrNotFound):
+		return problem("Network not found", "The engine has no network %q. Create it with `docker network create`, or use \"bridge\".", network).at("network")
+	case shares:
+		return problem("Host network refused", "%q is the host's own network, which a sandbox never shares. Use \"bridge\" and publish ports.", network).at("network")
+	}
+	return err
+}
+
+func (m *Manager) ensureImage(ctx context.Context, ref string, pull record.Pull) (engine.Image, error) {
+	if pull != record.PullAlways {
+		image, err := m.engine.Image(ctx, ref)
+		if !errors.Is(err, engine.ErrNotFound) {
+			return image, err
+		}
+		if pull == record.PullNever {
+			return image, problem("Image not found", `The engine has no image %q, and pull is "never". Build or load the image, or set pull = "missing".`, ref).at("image")
+		}
+	}
+	step(ctx, "pulling "+ref)
+	if err := m.engine.Pull(ctx, ref); interrupted(ctx, err) {
+		return engine.Image{}, err
+	} else if err != nil {
+		return engine.Image{}, problem("Image pull failed",
+			"Pulling %q failed: %v\n\nCheck the name and the engine's way to the registry. For a private image, set registry_auth or run `docker login`.", ref, err).at("image")
+	}
+	return m.engine.Image(ctx, ref)
+}

@@ -1,0 +1,263 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"terraform-provider-sandbox/internal/record"
+)
+
+// MaxExports bounds the declarations of one sandbox.
+const MaxExports = 1000
+
+// Declaration finds a declaration by its ID.
+func (s *Sandbox) Declaration(id string) (record.Declaration, bool) {
+	i := slices.IndexFunc(s.Exports, func(d record.Declaration) bool { return d.ID == id })
+	if i < 0 {
+		return record.Declaration{}, false
+	}
+	return s.Exports[i], true
+}
+
+func samePath(a, b string) bool { return path.Clean(a) == path.Clean(b) }
+
+// sameCopy reports whether two configurations ask for the same copy, so that going from one to the other takes nothing.
+func sameCopy(a, b record.ExportSpec) bool {
+	sameTarget := a.Git == nil && b.Git == nil || a.Git != nil && b.Git != nil && branchName(*a.Git) == branchName(*b.Git)
+	return sameTarget && samePath(a.Path, b.Path) && filepath.Clean(a.Destination) == filepath.Clean(b.Destination) &&
+		a.Format == b.Format && slices.Equal(a.Exclude, b.Exclude) && maps.Equal(a.Triggers, b.Triggers)
+}
+
+// rememberExport notes what this host needs to act on a declaration, and gives the spec as a record may hold it.
+func (m *Manager) rememberExport(id string, spec record.ExportSpec) record.ExportSpec {
+	if spec.Git != nil {
+		target := *spec.Git
+		target.Repository = m.rememberRepository(id, target.Repository)
+		spec.Git = &target
+	} else {
+		// A path that does not resolve is reported when it is used.
+		_, _ = m.hostPath(id, spec.Destination)
+	}
+	return spec
+}
+
+// RefreshExport says how a resource's export stands. declared is false if the
+// record lacks it or has it otherwise, as after `forget` or a killed run.
+func (m *Manager) RefreshExport(ctx context.Context, id, exportID string, spec record.ExportSpec) (e Export, declared bool, err error) {
+	s, err := m.Observe(ctx, id)
+	if err != nil {
+		return e, false, err
+	}
+	spec = m.rememberExport(id, spec)
+	decl, ok := s.Declaration(exportID)
+	if !ok {
+		return m.describe(id, record.Declaration{ExportSpec: spec, ID: exportID}), false, nil
+	}
+	found, err := m.ExamineExports(ctx, s, decl)
+	if err != nil {
+		return e, false, err
+	}
+	return found[0], decl.Live && sameCopy(decl.ExportSpec, spec) && decl.Protect == spec.Protect && decl.When == spec.When, nil
+}
+
+// Declare adds a Terraform resource's declaration, or rewrites the one with
+// exportID, and takes the export unless it is for destroy alone or is current.
+func (m *Manager) Declare(ctx context.Context, id, exportID string, spec record.ExportSpec) (Export, error) {
+	var result Export
+	s, err := m.change(ctx, id, func(tx *txn) (err error) {
+		decl := record.Declaration{ExportSpec: m.rememberExport(id, spec), ID: exportID, Live: true, Run: m.run}
+		result, err = tx.declare(ctx, decl, spec.When != record.WhenDestroy)
+		return err
+	})
+	if err == nil {
+		m.attend(s)
+	}
+	return result, err
+}
+
+func (tx *txn) declare(ctx context.Context, decl record.Declaration, takeNow bool) (Export, error) {
+	isNew := decl.ID == ""
+	prior, err := tx.predecessor(decl)
+	if err != nil {
+		return Export{}, err
+	}
+	decl.ID = cmp.Or(decl.ID, newID("exp"))
+	if len(tx.Exports) >= MaxExports && prior == nil {
+		return Export{}, problem("Too many exports", "Sandbox %s has %d exports, which is the limit. Export a directory that holds several of them.", tx.Label(), MaxExports)
+	}
+	unchanged := prior != nil && sameCopy(prior.ExportSpec, decl.ExportSpec)
+	if prior != nil && samePath(prior.Path, decl.Path) && tx.sameOutput(prior.ExportSpec, decl.ExportSpec) {
+		decl.Receipt, decl.Settled = prior.Receipt, prior.Settled
+	}
+	r, err := tx.m.openReader(ctx, tx.Sandbox)
+	if err != nil {
+		return Export{}, err
+	}
+	defer r.close()
+
+	var found Export
+	if !takeNow || unchanged && !isNew {
+		if found, err = r.examine(ctx, decl, quick); err != nil {
+			return Export{}, err
+		}
+	}
+	if takeNow && found.Status != ExportCurrent {
+		// Had this run been killed during the copy, the guard must still know of the export.
+		guardedAnyway := !tx.Spec.Disposable && len(tx.Exports)+len(tx.Waived) == 0
+		if prior == nil && decl.Protect && !guardedAnyway {
+			tx.putProvisional(decl)
+			if err := tx.save(ctx); err != nil {
+				return Export{}, err
+			}
+		}
+		err := tx.take(ctx, r, &decl, false)
+		switch {
+		case err == nil:
+			found = tx.m.describe(tx.ID, decl)
+		case unchanged && !isNew && prior.Protect && !decl.Protect && !interrupted(ctx, err):
+			// Giving up protection is a way out, and must work when the export does not.
+			warn(ctx, problem("Export not taken", "%w", err))
+		default:
+			return Export{}, errors.Join(err, tx.keepFailed(ctx, decl, prior, err))
+		}
+	}
+	tx.put(decl, prior)
+	return found, tx.saveAnyway(ctx)
+}
+
+// predecessor finds the declaration that decl rewrites or takes over, and refuses outputs that collide.
+func (tx *txn) predecessor(decl record.Declaration) (*record.Declaration, error) {
+	output, err := tx.m.outputOf(tx.ID, decl.ExportSpec)
+	if err != nil {
+		return nil, problem("Invalid destination", "%w", err).at("destination")
+	}
+	collision := func(other string) error {
+		return problem("Output path is shared", "The export of %q and %s would both write to %s. Give each its own destination.", decl.Path, other, output).at("destination")
+	}
+	var prior *record.Declaration
+	if own, ok := tx.Declaration(decl.ID); ok {
+		prior = &own
+	}
+	for _, other := range tx.Exports {
+		theirs, err := tx.m.outputOf(tx.ID, other.ExportSpec)
+		nested := decl.Git == nil && (within(filepath.ToSlash(output), filepath.ToSlash(theirs)) || within(filepath.ToSlash(theirs), filepath.ToSlash(output)))
+		if err != nil || other.ID == decl.ID || theirs != output && !nested {
+			continue
+		}
+		// A new resource takes over its twin from an earlier run, whose resource was dropped from the state.
+		twin := theirs == output && samePath(other.Path, decl.Path)
+		if twin && (!other.Live || decl.ID == "" && other.Run != tx.m.run) {
+			prior = cmp.Or(prior, &other)
+		} else if other.Live {
+			return nil, collision(fmt.Sprintf("that of %q", other.Path))
+		}
+	}
+	if other := tx.m.claimOutput(tx.ID, output); other != tx.ID {
+		return nil, collision("an export of sandbox " + other)
+	}
+	return prior, nil
+}
+
+// claimOutput gives the first sandbox to declare an output in this run.
+func (m *Manager) claimOutput(id, output string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.outputs[output] = cmp.Or(m.outputs[output], id)
+	return m.outputs[output]
+}
+
+func (m *Manager) writtenForAnother(id, output string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.outputs[output] != "" && m.outputs[output] != id
+}
+
+func (tx *txn) sameOutput(a, b record.ExportSpec) bool {
+	first, errA := tx.m.outputOf(tx.ID, a)
+	second, errB := tx.m.outputOf(tx.ID, b)
+	return errA == nil && errB == nil && first == second
+}
+
+// put stores a declaration, and ends those that it succeeds.
+func (tx *txn) put(decl record.Declaration, prior *record.Declaration) {
+	tx.Exports = slices.DeleteFunc(tx.Exports, func(other record.Declaration) bool {
+		succeeded := !other.Live && samePath(other.Path, decl.Path) && (decl.Protect || tx.sameOutput(other.ExportSpec, decl.ExportSpec))
+		return other.ID == decl.ID || prior != nil && other.ID == prior.ID || succeeded
+	})
+	tx.Exports = append(tx.Exports, decl)
+	if decl.Protect {
+		tx.Waived = slices.DeleteFunc(tx.Waived, func(waived string) bool { return samePath(waived, decl.Path) })
+	}
+}
+
+// putProvisional stores a declaration that no resource stands behind yet.
+func (tx *txn) putProvisional(decl record.Declaration) {
+	decl.Live = false
+	tx.Exports = append(slices.DeleteFunc(tx.Exports, func(other record.Declaration) bool { return other.ID == decl.ID }), decl)
+}
+
+// keepFailed leaves a first export that failed declared, so that destroy stays
+// blocked. One whose path holds nothing has nothing to guard, and may be a typing mistake.
+func (tx *txn) keepFailed(ctx context.Context, decl record.Declaration, prior *record.Declaration, cause error) error {
+	if prior != nil || !decl.Protect || tx.holder.ID == "" || errors.Is(cause, ErrUnreachable) {
+		return nil
+	}
+	tx.putProvisional(decl)
+	if errors.Is(cause, errNothingThere) {
+		tx.Exports = tx.Exports[:len(tx.Exports)-1]
+	}
+	return tx.saveAnyway(ctx)
+}
+
+// Release notes that an export's resource is gone. It deletes no file, and the declaration stays.
+func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.ExportSpec) error {
+	_, err := m.change(ctx, id, func(tx *txn) error {
+		m.rememberExport(id, spec)
+		decl, ok := tx.Declaration(exportID)
+		if !ok {
+			return nil
+		}
+		// Terraform may make a renamed export before it deletes the old one.
+		succeeded := slices.ContainsFunc(tx.Exports, func(other record.Declaration) bool {
+			return other.ID != exportID && other.Live && other.Protect && other.Run == m.run && samePath(other.Path, decl.Path)
+		})
+		for i := range tx.Exports {
+			if tx.Exports[i].ID == exportID {
+				tx.Exports[i].Live, tx.Exports[i].Run = false, m.run
+			}
+		}
+		tx.Exports = slices.DeleteFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID && succeeded || !m.inForce(d) })
+		return tx.save(ctx)
+	})
+	return err
+}
+
+// inForce is false for an unprotected declaration whose resource went in an earlier run.
+// One that went in this run is still taken by this run's destroy.
+func (m *Manager) inForce(d record.Declaration) bool {
+	return d.Protect || d.Live || d.Run == m.run && d.When != record.WhenApply
+}
+
+// Forget ends the declarations of a path, and waives it for the guard.
+func (m *Manager) Forget(ctx context.Context, id, forgotten string) error {
+	_, err := m.change(ctx, id, func(tx *txn) error {
+		known := slices.Concat(tx.Spec.RequiredExports, tx.Waived)
+		for _, decl := range tx.Exports {
+			known = append(known, decl.Path)
+		}
+		if !slices.ContainsFunc(known, func(p string) bool { return samePath(p, forgotten) }) {
+			return problem("Nothing to forget", "Sandbox %s neither declares nor requires an export of %q. Its paths are %q.", tx.Label(), forgotten, setOf(known, path.Clean))
+		}
+		tx.Exports = slices.DeleteFunc(tx.Exports, func(d record.Declaration) bool { return samePath(d.Path, forgotten) })
+		tx.Waived = setOf(append(tx.Waived, forgotten), path.Clean)
+		tx.note(record.Event{Kind: record.Forgotten, Path: path.Clean(forgotten)})
+		return tx.save(ctx)
+	})
+	return err
+}

@@ -1,0 +1,195 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path"
+	"strings"
+	"time"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+	"terraform-provider-sandbox/internal/units"
+)
+
+// Command is something to run in a sandbox.
+type Command struct {
+	// ID comes from NewCommandID.
+	ID   string
+	Argv []string
+	// Secrets are like Env, but reach only the process and are masked in its output.
+	Env, Secrets  map[string]string
+	User, Workdir string
+	// Timeout is none when zero.
+	Timeout time.Duration
+	Detach  bool
+	// Stdin is the whole input, and Input a stream that follows it.
+	Stdin          []byte
+	Input          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// NewCommandID makes an ID for a command or a terminal.
+func NewCommandID() string { return newID("exec") }
+
+// ScriptArgv runs a script. Line ends from Windows would otherwise end up in its words.
+func ScriptArgv(script string) []string {
+	return []string{"sh", "-c", strings.ReplaceAll(script, "\r\n", "\n")}
+}
+
+// Run wakes a sandbox and runs a command. When ctx ends, so does the command with all
+// that it started. A detached command returns at once, as wire.Running.
+// With an error, an outcome other than "" says that the command had started.
+func (m *Manager) Run(ctx context.Context, id string, command *Command) (wire.Result, error) {
+	return m.execute(ctx, func(ctx context.Context) (*Sandbox, error) { return m.wake(ctx, id) }, command)
+}
+
+func (m *Manager) execute(ctx context.Context, wake func(context.Context) (*Sandbox, error), command *Command) (wire.Result, error) {
+	role := wire.RoleRun
+	if command.Detach {
+		role = wire.RoleDetached
+	}
+	s, c, err := m.callAwake(ctx, wake, command.ID, func(s *Sandbox) (engine.ProcessSpec, *wire.Command) {
+		return engine.ProcessSpec{Argv: []string{wire.Binary, role, command.ID}, User: command.User}, &wire.Command{
+			Argv: command.Argv, Env: pairs(command.Env), Secrets: pairs(command.Secrets), Dir: path.Clean(cmp.Or(command.Workdir, s.Spec.Workdir)),
+			Timeout: command.Timeout, Stdin: command.Stdin, StreamStdin: command.Input != nil,
+		}
+	})
+	if err != nil {
+		return wire.Result{}, err
+	}
+	defer c.close()
+	if command.Detach {
+		return wire.Result{Outcome: wire.Running}, nil
+	}
+
+	began := time.Now()
+	result, err := m.follow(ctx, s, c, command)
+	if errors.Is(err, errNoResult) {
+		result, err = m.recoverResult(ctx, s, command.ID)
+	}
+	if result.Outcome == "" {
+		result = wire.Result{Outcome: wire.Interrupted, ExitCode: unknownExitCode, Duration: time.Since(began)}
+	}
+	if result.Last && err == nil {
+		// The result stands even if the wait for the stop fails.
+		_ = m.awaitStop(ctx, s, "", errStopping)
+	}
+	return result, err
+}
+
+// unknownExitCode is that of a process ended by KILL, which is what happens to a command that loses its client.
+const unknownExitCode = 137
+
+var errNoResult = errors.New("no result")
+
+// follow relays a command's streams until its result arrives.
+func (m *Manager) follow(ctx context.Context, s *Sandbox, c *call, command *Command) (wire.Result, error) {
+	// The wrapper enforces the timeout. These deadlines are for a wrapper or an engine that has hung.
+	const killPatience = 15 * time.Second
+	if command.Timeout > 0 {
+		defer time.AfterFunc(command.Timeout+killPatience, c.close).Stop()
+	}
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(killPatience, c.close)
+		_ = c.send(wire.FrameKill, nil)
+	})()
+	more := make(chan struct{}, 1)
+	defer close(more)
+	if command.Input != nil {
+		go c.feed(command.Input, more)
+	}
+
+	for {
+		kind, payload, err := wire.ReadFrame(c.frames)
+		if err != nil {
+			return wire.Result{}, errNoResult
+		}
+		switch kind {
+		case wire.FrameStdout:
+			_, err = command.Stdout.Write(payload)
+		case wire.FrameStderr:
+			_, err = command.Stderr.Write(payload)
+		case wire.FrameMore:
+			select {
+			case more <- struct{}{}:
+			default:
+			}
+		case wire.FrameResult:
+			var result wire.Result
+			return result, json.Unmarshal(payload, &result)
+		}
+		if err != nil {
+			return wire.Result{}, fmt.Errorf("the command in sandbox %s was ended because its output could not be written: %w", s.Label(), err)
+		}
+	}
+}
+
+func (c *call) feed(input io.Reader, more <-chan struct{}) {
+	buffer := make([]byte, 256<<10)
+	for range more {
+		n, _ := io.ReadAtLeast(input, buffer, 1)
+		if c.send(wire.FrameStdin, buffer[:n]) != nil || n == 0 {
+			return
+		}
+	}
+}
+
+// recoverResult asks the journal about a command whose wrapper fell silent.
+func (m *Manager) recoverResult(ctx context.Context, s *Sandbox, id string) (wire.Result, error) {
+	ctx, cancel := cleanup(ctx)
+	defer cancel()
+	for deadline := time.Now().Add(3 * time.Second); time.Now().Before(deadline); {
+		now, err := m.observe(ctx, s.volume, nil)
+		if err != nil {
+			return wire.Result{}, fmt.Errorf("the connection to the command in sandbox %s was cut, which ends it: %w", s.Label(), err)
+		}
+		if result, ended := now.resultOf(id); ended {
+			// Some of its output may be lost, so it does not count as a success.
+			if result.Outcome == wire.Succeeded {
+				break
+			}
+			return result, nil
+		}
+		if err := engine.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return wire.Result{}, err
+		}
+	}
+	return wire.Result{}, fmt.Errorf("the connection to the command in sandbox %s was cut before its result arrived. See how it ended, then run it again:\n  %s", s.Label(), m.commandLine("journal", s.ID))
+}
+
+// resultOf finds how a command ended. One that was running when the sandbox crashed has no event of its own.
+func (s *Sandbox) resultOf(id string) (wire.Result, bool) {
+	if event, ok := s.Journal.Last(record.ExecFinished, id); ok && event.ExitCode != nil && event.DurationSeconds != nil {
+		duration := time.Duration(math.Round(*event.DurationSeconds*1000)) * time.Millisecond
+		return wire.Result{Outcome: wire.Outcome(event.Status), ExitCode: *event.ExitCode, Duration: duration, Stop: wire.StopReason(event.Reason)}, true
+	}
+	started, known := s.Journal.Last(record.ExecStarted, id)
+	stopped, _ := s.Journal.Last(record.Stopped, "")
+	if known && stopped.Time.After(started.Time) {
+		return wire.Result{Outcome: wire.Interrupted, ExitCode: unknownExitCode, Duration: stopped.Time.Sub(started.Time), Stop: wire.StopReason(stopped.Reason)}, true
+	}
+	return wire.Result{}, false
+}
+
+// describeResult completes a sentence that begins with a command.
+func describeResult(r wire.Result) string {
+	after := units.RoughDuration(r.Duration)
+	switch {
+	case r.Outcome == wire.TimedOut:
+		return "reached its timeout after " + after + ", and was ended with all that it had started"
+	case r.Stop == wire.StopBudget || r.Stop == wire.StopDeadline:
+		return fmt.Sprintf("was stopped by the sandbox's %s after %s (exit code %d)", r.Stop, after, r.ExitCode)
+	case r.Stop != "":
+		return fmt.Sprintf("was ended after %s when the sandbox stopped (%s, exit code %d)", after, r.Stop, r.ExitCode)
+	case r.Outcome == wire.Interrupted:
+		return fmt.Sprintf("was interrupted after %s (exit code %d)", after, r.ExitCode)
+	}
+	return fmt.Sprintf("ended with exit code %d", r.ExitCode)
+}

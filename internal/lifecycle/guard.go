@@ -1,0 +1,240 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+)
+
+const discardVariable = "SANDBOX_DISCARD"
+
+// discards reports whether the user has waived this sandbox's exports, by its ID and nothing looser.
+func discards(ctx context.Context, id string) bool {
+	listed := strings.FieldsFunc(os.Getenv(discardVariable), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if slices.Contains(listed, id) {
+		return true
+	}
+	if i := slices.IndexFunc(listed, func(s string) bool { return !IsSandboxID(s) }); i >= 0 {
+		warn(ctx, problem(discardVariable+" ignored", "%q is not a sandbox's ID. %s takes IDs separated by commas, and no name or wildcard.", listed[i], discardVariable))
+	}
+	return false
+}
+
+// CheckRemoval is the guard as a plan can know it. It changes nothing, and
+// trusts metadata and the final exports. Destroy trusts neither.
+func (m *Manager) CheckRemoval(ctx context.Context, id string) error {
+	s, err := m.Observe(ctx, id)
+	if err == nil {
+		err = m.checkOwner(s.volume.Stamp)
+	}
+	if err != nil {
+		return err
+	}
+	// A detached command's own resource answers for it, since it may be set to be killed.
+	s.Sessions = slices.DeleteFunc(s.Sessions, func(session Session) bool { return session.Detached })
+	causes, err := m.forecast(ctx, s)
+	if err != nil {
+		return err
+	}
+	_, err = m.judge(ctx, s, causes)
+	return err
+}
+
+// Objections gives the words that a destroy of the sandbox would now be refused with.
+func (m *Manager) Objections(ctx context.Context, s *Sandbox) ([]string, error) {
+	causes, err := m.forecast(ctx, s)
+	return wordsOf(causes), err
+}
+
+// WarnIfHeld is for a plan that may be replacing a tainted sandbox, which it can know only by name.
+func (m *Manager) WarnIfHeld(ctx context.Context, name string) {
+	id, err := m.Find(ctx, name)
+	var s *Sandbox
+	if err == nil {
+		s, err = m.Observe(ctx, id)
+	}
+	var causes []cause
+	if err == nil {
+		causes, err = m.forecast(ctx, s)
+	}
+	// Whatever went wrong here, the apply will meet it too and say so.
+	if err == nil && len(causes) > 0 && !discards(ctx, id) {
+		warn(ctx, problem("Existing sandbox holds work",
+			"A sandbox with this name exists. If this plan replaces it, the apply will be refused after its dependents are gone. If not, the name is taken.\n\n%s",
+			m.refusal(s, causes).Detail).at("name"))
+	}
+}
+
+func (m *Manager) forecast(ctx context.Context, s *Sandbox) ([]cause, error) {
+	r, err := m.openReader(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	return r.forecast(ctx)
+}
+
+func (r *reader) forecast(ctx context.Context) ([]cause, error) {
+	return r.weigh(ctx, func(decl record.Declaration) (Export, error) {
+		if isFinal(decl) {
+			return unexamined(decl), nil
+		}
+		return r.examineForGuard(ctx, decl, quick)
+	})
+}
+
+// unexamined is a declaration that counts as cover, with nothing held against it.
+func unexamined(decl record.Declaration) Export {
+	decl.Receipt = nil
+	return Export{Declaration: decl}
+}
+
+func (r *reader) examineForGuard(ctx context.Context, decl record.Declaration, d depth) (Export, error) {
+	e, err := r.examine(ctx, decl, d)
+	if e.Status == ExportPending && !e.Settled {
+		e.find(finding{status: ExportMissing, detail: "it has never been taken"})
+	}
+	return e, err
+}
+
+// weigh gathers the evidence, with look finding how each protected export stands, and gives the verdict.
+func (r *reader) weigh(ctx context.Context, look func(record.Declaration) (Export, error)) ([]cause, error) {
+	s := r.s
+	if r.container == "" || s.unfinished() || r.m.wasBeingRemoved(s) {
+		return nil, nil
+	}
+	e := evidence{disposable: s.Spec.Disposable, sessions: s.Sessions, waived: s.Waived, resolved: map[string]string{}}
+	var paths []string
+	for _, decl := range s.Exports {
+		if !decl.Protect || !r.reaches(decl.Path) {
+			continue
+		}
+		x, err := look(decl)
+		if err != nil {
+			return nil, err
+		}
+		e.exports, paths = append(e.exports, x), append(paths, path.Clean(decl.Path))
+	}
+	e.required = slices.DeleteFunc(setOf(s.Spec.RequiredExports, path.Clean), func(p string) bool { return !r.reaches(p) })
+	if slices.ContainsFunc(e.required, func(p string) bool { return !slices.Contains(paths, p) }) {
+		for _, p := range slices.Concat(e.required, paths) {
+			at, err := r.locate(ctx, p)
+			if interrupted(ctx, err) {
+				return nil, err
+			}
+			e.resolved[p] = at.path
+		}
+	}
+	return verdict(e), nil
+}
+
+// judge turns causes into a refusal, and returns those that the user has waived.
+func (m *Manager) judge(ctx context.Context, s *Sandbox, causes []cause) (waived []cause, err error) {
+	if len(causes) == 0 {
+		return nil, nil
+	}
+	if !discards(ctx, s.ID) {
+		return nil, m.refusal(s, causes)
+	}
+	if causes[0].word == causeSession {
+		return nil, m.refusal(s, causes[:1])
+	}
+	warn(ctx, problem("Work discarded", "%s names sandbox %s, so it goes with work that is not exported.\n\n%s", discardVariable, s.Label(), listCauses(causes)))
+	return causes, nil
+}
+
+// clear is the guarantee. When it returns nil the sandbox is stopped, and every
+// protected byte has just been read on both sides and found equal, or was waived.
+func (tx *txn) clear(ctx context.Context) error {
+	r, err := tx.m.openReader(ctx, tx.Sandbox)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	// What can be known without reading any file is refused without a stop.
+	causes, err := r.weigh(ctx, func(decl record.Declaration) (Export, error) { return unexamined(decl), nil })
+	if err != nil {
+		return err
+	}
+	if _, refused := tx.m.judge(quiet(ctx), tx.Sandbox, causes); refused != nil {
+		if all, err := r.forecast(ctx); err == nil {
+			causes = all
+		}
+		_, err := tx.m.judge(ctx, tx.Sandbox, causes)
+		return cmp.Or(err, refused)
+	}
+
+	if err := tx.stop(ctx); err != nil {
+		return err
+	}
+	before := tx.container
+	failed, err := tx.takeFinal(ctx, r)
+	if err != nil {
+		return err
+	}
+	step(ctx, "verifying the exports of "+tx.Label())
+	causes, err = r.weigh(ctx, func(decl record.Declaration) (Export, error) {
+		if failure := failed[decl.ID]; failure != nil {
+			e := tx.m.describe(tx.ID, decl)
+			e.find(finding{status: ExportMissing, detail: failure.Error(), hopeless: errors.Is(failure, errNothingThere)})
+			return e, nil
+		}
+		return r.examineForGuard(ctx, decl, thorough)
+	})
+	if err != nil {
+		return err
+	}
+	waived, err := tx.m.judge(ctx, tx.Sandbox, causes)
+	if err != nil {
+		return err
+	}
+	if err := tx.checkStill(ctx, before); err != nil {
+		return err
+	}
+	if len(waived) > 0 {
+		tx.note(record.Event{Kind: record.Discarded, Reason: strings.Join(wordsOf(waived), ", ")})
+	}
+	return nil
+}
+
+// takeFinal takes the exports that are for the final stop, and gives the failures of protected ones by ID.
+func (tx *txn) takeFinal(ctx context.Context, r *reader) (map[string]error, error) {
+	failed := map[string]error{}
+	for i := range tx.Exports {
+		decl := &tx.Exports[i]
+		if !isFinal(*decl) || !tx.m.inForce(*decl) || !r.reaches(decl.Path) || tx.m.wasBeingRemoved(tx.Sandbox) {
+			continue
+		}
+		switch err := tx.take(ctx, r, decl, true); {
+		case interrupted(ctx, err):
+			return nil, err
+		case err != nil && decl.Protect:
+			failed[decl.ID] = err
+		case err != nil:
+			warn(ctx, problem("Export not taken", "%w", err))
+		}
+	}
+	return failed, nil
+}
+
+// checkStill makes sure that no bare `docker start` has run the sandbox since it was stopped for the check.
+func (tx *txn) checkStill(ctx context.Context, before *engine.Container) error {
+	if before == nil {
+		return nil
+	}
+	now, err := tx.m.engine.Container(ctx, before.ID)
+	if err == nil && (now.Running || !now.StartedAt.Equal(before.StartedAt)) {
+		return &Problem{Title: "Destroy blocked", cause: blocked{[]string{causeSession}},
+			Detail: "Sandbox " + tx.Label() + " was started from outside while its exports were being checked, so it may have an active session. Run again."}
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+// Package lifecycle is what can be done to a sandbox, and the rules for it. The
+// provider and the command line are both thin fronts on a Manager.
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/units"
+)
+
+// Options are the provider's settings. Those left empty come from the environment.
+type Options struct {
+	Connection    engine.Connection
+	Owner         string
+	JournalDir    string
+	EngineTimeout record.Duration
+	// Terraform says that the manager serves a Terraform run. Such a run is
+	// presence, and relative paths mean its working directory.
+	Terraform bool
+}
+
+// Manager acts on one engine. It is safe for concurrent use.
+type Manager struct {
+	options Options
+	engine  *engine.Engine
+	store   record.Store
+	places  places
+	// run tells this Terraform run or command from any other.
+	run string
+
+	background context.Context
+	close      context.CancelFunc
+
+	mu      sync.Mutex
+	visits  map[string]*visit
+	outputs map[string]string
+}
+
+// visit is what this run has done with one sandbox.
+type visit struct {
+	// disk is the one that this run has made or run a command on.
+	disk string
+	// holding is the start time of the run in which presence is being held.
+	holding time.Time
+	dropped []record.FinishedCommand
+	refused bool
+}
+
+// New connects to nothing yet.
+func New(options Options) (*Manager, error) {
+	options.Owner = cmp.Or(options.Owner, os.Getenv("SANDBOX_OWNER"))
+	if err := ValidateOwner(options.Owner); err != nil {
+		return nil, fmt.Errorf("the owner is not valid: %w", err)
+	}
+	options.EngineTimeout = cmp.Or(options.EngineTimeout, record.Duration(os.Getenv("SANDBOX_ENGINE_TIMEOUT")))
+	if options.EngineTimeout != "" {
+		if _, err := units.ParseDuration(string(options.EngineTimeout)); err != nil {
+			return nil, fmt.Errorf("the engine timeout is not valid: %w", err)
+		}
+	}
+	if dir := cmp.Or(options.JournalDir, os.Getenv("SANDBOX_JOURNAL_DIR")); dir != "" {
+		var err error
+		if options.JournalDir, err = ResolveHostPath(dir); err != nil {
+			return nil, fmt.Errorf("the journal directory is not valid: %w", err)
+		}
+	}
+	m := &Manager{
+		options: options,
+		engine:  engine.New(options.Connection, options.Owner, cmp.Or(options.EngineTimeout.Value(), engine.DefaultTimeout)),
+		places:  places{dir: filepath.Join(stateDir(), "places"), seen: new(sync.Map)},
+		run:     newID("run"),
+		visits:  map[string]*visit{},
+		outputs: map[string]string{},
+	}
+	m.store = record.Store{Engine: m.engine, CacheDir: filepath.Join(stateDir(), "cache")}
+	m.background, m.close = context.WithCancel(context.Background())
+	return m, nil
+}
+
+// Close ends this run's presence and its connections.
+func (m *Manager) Close() {
+	m.close()
+	m.engine.Close()
+}
+
+// EngineID names the engine, so that a sandbox is never taken for gone when the engine is merely another one.
+func (m *Manager) EngineID(ctx context.Context) (string, error) {
+	info, err := m.engine.Info(ctx)
+	return info.ID, err
+}
+
+// CheckEngine is an error unless the engine is the one with this ID.
+func (m *Manager) CheckEngine(ctx context.Context, id, want string) error {
+	have, err := m.EngineID(ctx)
+	if err != nil || want == "" || have == want {
+		return err
+	}
+	return problem("Different engine",
+		"%s was made on engine %s, and %s is engine %s, which does not have it. It may well still exist, so the state is left alone.\n\n"+
+			"Point host, context or DOCKER_HOST at the first engine. If that engine is gone for good, use `terraform state rm`.",
+		id, want, m.engine.Host(), have)
+}
+
+func (m *Manager) withVisit(id string, use func(*visit)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.visits[id] == nil {
+		m.visits[id] = &visit{}
+	}
+	use(m.visits[id])
+}
+
+func (m *Manager) journalDir() string {
+	return cmp.Or(m.options.JournalDir, filepath.Join(stateDir(), "journal"))
+}
+
+func stateDir() string {
+	base := os.Getenv("XDG_STATE_HOME")
+	if base == "" && runtime.GOOS == "windows" {
+		base = os.Getenv("LOCALAPPDATA")
+	}
+	if home, err := os.UserHomeDir(); base == "" && err == nil {
+		base = filepath.Join(home, ".local", "state")
+	}
+	if base == "" {
+		return filepath.Join(os.TempDir(), fmt.Sprintf("terraform-provider-sandbox-%d", os.Getuid()))
+	}
+	return filepath.Join(base, "terraform-provider-sandbox")
+}
+
+func newID(prefix string) string {
+	var random [8]byte
+	_, _ = rand.Read(random[:])
+	return fmt.Sprintf("%s-%x", prefix, random)
+}
+
+// cleanup gives the context for steps that must happen even after an interrupt.
+func cleanup(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+}

@@ -1,0 +1,143 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// reader gives a sandbox's files. It is an export.Source.
+type reader struct {
+	m *Manager
+	s *Sandbox
+	// container is empty when no files are left.
+	container string
+	// root is the part of the disk that is left, and disk its ID.
+	root, disk string
+	close      func()
+}
+
+// openReader reads a lost sandbox's working directory from its workspace, which survives it.
+func (m *Manager) openReader(ctx context.Context, s *Sandbox) (*reader, error) {
+	r := &reader{m: m, s: s, root: "/", disk: s.Disk.ID, close: func() {}}
+	if s.hasDisk() {
+		r.container = s.container.ID
+	}
+	if s.Status != StatusLost || s.Disk.Workdir == "" {
+		return r, nil
+	}
+	r.root = path.Clean(s.Spec.Workdir)
+	volume, err := m.engine.Volume(ctx, s.Disk.Workdir, engine.RoleWorkdir)
+	var view *engine.Holder
+	if err == nil {
+		view, err = m.engine.Hold(ctx, engine.HolderSpec{Name: s.ID + "-view", Volume: volume, Target: r.root})
+	}
+	if errors.Is(err, engine.ErrNotFound) {
+		return r, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.container, r.close = view.ID, func() { view.Release(ctx) }
+	return r, nil
+}
+
+func (r *reader) reaches(p string) bool { return r.container != "" && within(path.Clean(p), r.root) }
+
+// Open streams a path as a tar archive.
+func (r *reader) Open(ctx context.Context, p string) (io.ReadCloser, error) {
+	return r.m.engine.ReadTar(ctx, r.container, p)
+}
+
+// located is a path with the sandbox's links resolved.
+type located struct {
+	path   string
+	exists bool
+	info   engine.FileInfo
+}
+
+// locate follows links, the last included: exporting a link without what it leads to would guard nothing.
+func (r *reader) locate(ctx context.Context, typed string) (located, error) {
+	at := located{path: "/", exists: r.reaches(typed), info: engine.FileInfo{Mode: fs.ModeDir}}
+	stat := func() (err error) {
+		at.info, err = r.m.engine.Stat(ctx, r.container, at.path)
+		if at.exists = err == nil; errors.Is(err, engine.ErrNotFound) {
+			return nil
+		}
+		return err
+	}
+	for name := range strings.SplitSeq(path.Clean(typed)[1:], "/") {
+		at.path, at.exists = path.Join(at.path, name), at.exists && at.info.Mode.IsDir()
+		var err error
+		if at.exists {
+			err = stat()
+		}
+		if err == nil && at.exists && at.info.Mode&fs.ModeSymlink != 0 && at.info.LinkTarget != "" {
+			at.path = path.Clean(at.info.LinkTarget)
+			err = stat()
+		}
+		if err != nil {
+			return at, fmt.Errorf("looking for %q in sandbox %s: %w", at.path, r.s.Label(), err)
+		}
+	}
+	if err := cmp.Or(checkOnDisk(typed, at.path), ValidateSandboxPath(at.path)); err != nil {
+		return at, problem("Path cannot be exported", "%q leads to %q: %w.", typed, at.path, err).at("path")
+	}
+	return at, nil
+}
+
+var errFound = errors.New("found")
+
+// hasContent reports whether a path is a file, or a directory with something in it that is not excluded.
+func (r *reader) hasContent(ctx context.Context, at located, exclude []string) (bool, error) {
+	if !at.exists || !at.info.Mode.IsDir() {
+		return at.exists, nil
+	}
+	_, err := export.Walk(ctx, r, export.Spec{Origin: export.Origin{Path: at.path}, Format: export.Directory, Exclude: exclude}, func(item *export.Item) error {
+		if item.Path == "" {
+			return nil
+		}
+		return errFound
+	})
+	if err == nil || errors.Is(err, export.ErrEmpty) {
+		return false, nil
+	} else if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// fingerprint is a cheap value that changes whenever the files under a path do,
+// or is empty if there is no telling. It lets a plan skip reading them. Delete never uses it.
+func (r *reader) fingerprint(ctx context.Context, at located, decl record.ExportSpec) string {
+	c := r.s.container
+	if c == nil || c.Paused {
+		return ""
+	}
+	scope := fmt.Sprintf("%s %q %q ", c.ID, at.path, decl.Exclude)
+	if c.Running {
+		// The answer is the supervisor's binary's, which the sandbox cannot replace.
+		if answer, err := r.m.ask(ctx, c.ID, wire.RoleScan, at.path); err == nil && scanAnswer.MatchString(answer) {
+			return scope + strings.TrimSpace(answer)
+		}
+		return ""
+	}
+	for _, mount := range r.s.Spec.Mounts {
+		if target := path.Clean(mount.Target); within(target, at.path) || within(at.path, target) {
+			return ""
+		}
+	}
+	return scope + fmt.Sprint(c.FinishedAt.UnixNano(), at.info.ModTime.UnixNano(), at.info.Size)
+}
+
+var scanAnswer = regexp.MustCompile(`^\d+-[0-9a-f]{16}\n$`)

@@ -1,0 +1,170 @@
+package lifecycle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/text"
+)
+
+// ErrBlocked is in the chain of every refusal by the guard.
+var ErrBlocked = errors.New("destroy blocked")
+
+// blocked is ErrBlocked with the words of its causes.
+type blocked struct{ words []string }
+
+func (b blocked) Error() string { return strings.Join(b.words, ", ") }
+func (b blocked) Unwrap() error { return ErrBlocked }
+
+// Causes gives the words of a refusal, such as "stale", or nothing for any other error.
+func Causes(err error) []string {
+	b, _ := errors.AsType[blocked](err)
+	return b.words
+}
+
+func wordsOf(causes []cause) []string {
+	var words []string
+	for _, c := range causes {
+		if !slices.Contains(words, c.word) {
+			words = append(words, c.word)
+		}
+	}
+	return words
+}
+
+// refusal words the causes and the ways out. Commands stand on indented lines of
+// their own, which Terraform does not wrap, so that they can be copied.
+func (m *Manager) refusal(s *Sandbox, causes []cause) *Problem {
+	words := wordsOf(causes)
+	headline := "holds work that is not exported"
+	if slices.Equal(words, []string{causeSession}) {
+		headline = "is in use"
+	}
+	paragraphs := []string{fmt.Sprintf("Sandbox %s %s.", s.Label(), headline), listCauses(causes)}
+	for _, c := range causes {
+		for _, advice := range m.advise(s, c) {
+			if !slices.Contains(paragraphs, advice) {
+				paragraphs = append(paragraphs, advice)
+			}
+		}
+	}
+	if headline != "is in use" {
+		again := "terraform destroy"
+		if !m.options.Terraform {
+			again = m.commandLine("rm", s.ID, "--yes")
+		}
+		paragraphs = append(paragraphs, fmt.Sprintf("Or discard the work, by setting this for the command that was refused:\n  %s=%s %s", discardVariable, s.ID, again))
+	}
+	return &Problem{Title: "Destroy blocked", Detail: strings.Join(paragraphs, "\n\n"), cause: blocked{words}}
+}
+
+func listCauses(causes []cause) string {
+	var lines []string
+	for _, c := range causes {
+		headline, details := c.describe()
+		lines = append(lines, "  "+c.word+": "+text.Line(headline))
+		for _, detail := range details {
+			lines = append(lines, "    "+text.Line(detail))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (c cause) describe() (headline string, details []string) {
+	switch {
+	case c.word == causeSession:
+		var names []string
+		for _, session := range c.sessions {
+			names = append(names, session.String())
+		}
+		const most = 5
+		if len(names) > most {
+			names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+		}
+		return strings.Join(names, ", "), nil
+	case len(c.left) > 0:
+		return c.path + " has work that the push does not carry", c.left
+	case c.word == causeNoExport && c.path != "":
+		return c.path + " is in required_exports, and nothing covers it", nil
+	case c.word == causeNoExport:
+		return "none is declared, and the sandbox is not disposable", nil
+	}
+	diff := c.finding.diff
+	for _, change := range diff.First {
+		details = append(details, fmt.Sprintf("%-8s %s", change.Kind, change.Path))
+	}
+	if more := diff.Total - len(diff.First); more > 0 && len(details) > 0 {
+		details[len(details)-1] += fmt.Sprintf("  (and %d more)", more)
+	}
+	for line := range strings.Lines(c.finding.detail) {
+		if line = strings.TrimSpace(line); line != "" {
+			details = append(details, line)
+		}
+	}
+	return c.export.Path + " -> " + cmp.Or(c.export.Output, c.export.Destination), details
+}
+
+func (s Session) String() string {
+	switch {
+	case s.ID == "":
+		return fmt.Sprintf("docker exec of %.60q", s.Program)
+	case s.Terminal:
+		return "terminal " + s.ID
+	case s.Detached:
+		return "detached command " + s.ID
+	}
+	return "command " + s.ID
+}
+
+// advise gives paragraphs in the order in which to follow them.
+func (m *Manager) advise(s *Sandbox, c cause) []string {
+	say := func(lead string, args ...string) string { return lead + ":\n  " + text.Line(m.commandLine(args...)) }
+	elsewhere := func(p string) []string { return []string{"export", s.ID, p, "--to", s.suggestedDir()} }
+	x := c.export
+	switch {
+	case c.word == causeSession:
+		return []string{say("Wait for the work to end", "wait", s.ID), say("Or end it now", "stop", s.ID)}
+	case c.word == causeNoExport && c.path != "":
+		return []string{say("Export it", elsewhere(c.path)...), say("Or give that path up", "forget", s.ID, c.path)}
+	case c.word == causeNoExport:
+		return []string{
+			say("Export what matters, such as the working directory", append(elsewhere(s.workPath()), "--if-missing=skip")...),
+			"If nothing in it matters, set disposable = true and apply that first: a destroy or a replacement goes by what was last applied.",
+		}
+	case c.finding.hopeless:
+		return []string{say("Give that path up, as there is nothing to export", "forget", s.ID, x.Path)}
+	}
+
+	advice := []string{say("Export it", "export", s.ID, x.Path)}
+	if _, err := m.outputOf(s.ID, x.ExportSpec); err != nil {
+		advice = []string{say("Export it", elsewhere(x.Path)...)}
+	} else if c.finding.detail != "" {
+		advice[0] = say("Put right what is wrong, if anything, and export it", "export", s.ID, x.Path)
+		advice = append(advice, say("Or end that declaration and export it elsewhere", "forget", s.ID, x.Path)+"\n  "+text.Line(m.commandLine(elsewhere(x.Path)...)))
+	}
+	if c.finding.status == ExportStale && x.When == record.WhenApply {
+		advice = append(advice, say(`If the files keep changing, set when = "always" on the export, which takes it again after the final stop. Or, before you export, stop the sandbox`, "stop", s.ID))
+	}
+	return advice
+}
+
+// workPath is the likeliest place of a sandbox's work.
+func (s *Sandbox) workPath() string {
+	if ValidateStoredPath(s.Spec.Workdir) != nil {
+		return "/tmp"
+	}
+	return s.Spec.Workdir
+}
+
+func (s *Sandbox) suggestedDir() string {
+	dir := s.Spec.Name + "-export"
+	if absolute, err := filepath.Abs(dir); err == nil {
+		return absolute
+	}
+	return dir
+}

@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"terraform-provider-sandbox/internal/record"
+)
+
+// Retake takes a sandbox's declared exports again, or those of one path. to is
+// the directory for a relative destination that this host has not seen.
+// It goes on past a failure, and returns what it took with the errors.
+func (m *Manager) Retake(ctx context.Context, id, only, to string) (taken []Export, err error) {
+	_, err = m.change(ctx, id, func(tx *txn) error {
+		wanted := func(d record.Declaration) bool { return m.inForce(d) && (only == "" || samePath(d.Path, only)) }
+		if !slices.ContainsFunc(tx.Exports, wanted) {
+			return problem("No export is declared", "Sandbox %s declares no such export. Name a path and a directory:\n  %s",
+				tx.Label(), m.commandLine("export", id, cmp.Or(only, tx.Spec.Workdir), "--to", tx.suggestedDir()))
+		}
+		if err := tx.placeUnknown(to); err != nil {
+			return err
+		}
+		r, err := m.openReader(ctx, tx.Sandbox)
+		if err != nil {
+			return err
+		}
+		defer r.close()
+		var failures []error
+		for i := range tx.Exports {
+			// What went with a lost sandbox's disk is past taking.
+			if decl := &tx.Exports[i]; wanted(*decl) && (r.reaches(decl.Path) || r.container == "") {
+				if err := tx.take(ctx, r, decl, false); err != nil {
+					failures = append(failures, err)
+				} else {
+					taken = append(taken, m.describe(id, *decl))
+				}
+			}
+		}
+		return errors.Join(append(failures, tx.saveAnyway(ctx))...)
+	})
+	return taken, err
+}
+
+func (tx *txn) placeUnknown(to string) error {
+	if to == "" {
+		return nil
+	}
+	dir, err := ResolveHostPath(to)
+	if err != nil {
+		return err
+	}
+	var relative []string
+	for _, decl := range tx.Exports {
+		if decl.Git == nil && isRelative(decl.Destination) {
+			relative = append(relative, decl.Destination)
+		}
+	}
+	if len(setOf(relative, filepath.Clean)) != 1 {
+		return problem("Path needed", "Without a path, --to stands for the one relative destination of a sandbox's exports, and sandbox %s has %d. Name the path to export:\n  %s",
+			tx.Label(), len(setOf(relative, filepath.Clean)), tx.m.commandLine("export", tx.ID, "PATH", "--to", to))
+	}
+	for _, destination := range relative {
+		tx.m.places.set(tx.ID, destination, dir)
+	}
+	return nil
+}
+
+// DeclareAndTake is an export with no resource behind it. If the sandbox already declares
+// this path and output, that declaration is taken again with its own settings.
+func (m *Manager) DeclareAndTake(ctx context.Context, id string, spec record.ExportSpec) (taken []Export, err error) {
+	if spec.Destination, err = ResolveHostPath(spec.Destination); err != nil {
+		return nil, err
+	}
+	_, err = m.change(ctx, id, func(tx *txn) error {
+		decl := record.Declaration{ExportSpec: spec, Run: m.run}
+		for _, known := range tx.Exports {
+			if !known.Live || known.Git != nil || !samePath(known.Path, spec.Path) || known.Format != spec.Format {
+				continue
+			}
+			if _, err := m.hostPath(id, known.Destination); err != nil {
+				m.places.set(id, known.Destination, spec.Destination)
+			}
+			if tx.sameOutput(known.ExportSpec, spec) {
+				decl = known
+				decl.Protect = decl.Protect || spec.Protect
+			}
+		}
+		if decl.ID == "" {
+			declared, err := tx.declare(ctx, decl, true)
+			if err == nil {
+				taken = append(taken, declared)
+			}
+			return err
+		}
+		r, err := m.openReader(ctx, tx.Sandbox)
+		if err != nil {
+			return err
+		}
+		defer r.close()
+		if err := tx.take(ctx, r, &decl, false); err != nil {
+			return err
+		}
+		tx.put(decl, nil)
+		taken = append(taken, m.describe(id, decl))
+		return tx.saveAnyway(ctx)
+	})
+	return taken, err
+}

@@ -1,0 +1,100 @@
+package lifecycle
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"io"
+	"path"
+	"strings"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// saveSnapshot keeps a stopped sandbox's disk for the next one in its workspace.
+//
+// The disk is exported and imported, not committed. A commit would add a layer
+// with each use, and would carry the container's variables and labels along.
+// The record points to the new image only once it is whole.
+func (tx *txn) saveSnapshot(ctx context.Context) error {
+	if tx.Spec.WorkspaceID == "" || !tx.hasDisk() || !tx.Created {
+		return nil
+	}
+	step(ctx, "saving the disk of "+tx.Label()+" in its workspace")
+	tag := "terraform-provider-sandbox/snapshot:" + newID(tx.Spec.WorkspaceID)
+	err := pipeTar(
+		func(archive *tar.Writer) error { return tx.copyRoot(ctx, archive) },
+		func(root io.Reader) error {
+			return tx.m.engine.Import(ctx, tag, engine.Stamp{Role: engine.RoleSnapshot, ID: tx.Spec.WorkspaceID}, root)
+		})
+	var image engine.Image
+	if err == nil {
+		image, err = tx.m.engine.Image(ctx, tag)
+	}
+	if interrupted(ctx, err) {
+		return err
+	} else if err != nil {
+		// A snapshot is a convenience, and a full engine disk must not keep a sandbox from being destroyed.
+		warn(ctx, problem("Snapshot not saved", "Saving the disk of sandbox %s failed: %v\n\nThe workspace keeps the working directory, and its previous snapshot if it has one.", tx.Label(), err))
+		return nil
+	}
+	return tx.inWorkspace(ctx, func(w *workspaceTxn) error {
+		w.Contents.Snapshot, w.Contents.SnapshotKey = image.ID, snapshotKey(tx.Sandbox.Sandbox)
+		return w.save(ctx)
+	})
+}
+
+// copyRoot copies the disk without what belongs to this sandbox alone: its logs, its
+// mount points and its files, which may be secrets.
+func (tx *txn) copyRoot(ctx context.Context, to *tar.Writer) error {
+	private := map[string]bool{}
+	r := &reader{m: tx.m, s: tx.Sandbox, container: tx.container.ID, root: "/"}
+	for _, name := range tx.Disk.Files {
+		private[name] = true
+		// The archive has it under the name that its directory really has.
+		if at, err := r.locate(ctx, path.Dir(name)); err == nil {
+			private[path.Join(at.path, path.Base(name))] = true
+		} else if interrupted(ctx, err) {
+			return err
+		}
+	}
+	stream, err := tx.m.engine.ReadRoot(ctx, tx.container.ID)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// Go's tar reader takes a cut between two entries for the end, so the end of the stream is made an error.
+	from := tar.NewReader(endless{bufio.NewReaderSize(stream, 256<<10)})
+	for {
+		header, err := from.Next()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		name := path.Join("/", header.Name)
+		top, _, _ := strings.Cut(name[1:], "/")
+		if top = "/" + top; private[name] || header.Typeflag == tar.TypeLink && private[path.Join("/", header.Linkname)] ||
+			top == wire.LogDir || top == wire.RecordDir || top == wire.BinDir {
+			continue
+		}
+		if err := to.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(to, from); err != nil {
+			return err
+		}
+	}
+}
+
+// endless reports the end of a stream as a cut.
+type endless struct{ io.Reader }
+
+func (e endless) Read(p []byte) (int, error) {
+	n, err := e.Reader.Read(p)
+	if err == io.EOF {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}

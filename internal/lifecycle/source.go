@@ -1,0 +1,181 @@
+package lifecycle
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/git"
+	"terraform-provider-sandbox/internal/record"
+)
+
+// recordable notes on this host what a spec's source needs, and gives the spec as a record may hold it.
+func (m *Manager) recordable(id string, spec record.Spec) record.Spec {
+	if spec.Source == nil {
+		return spec
+	}
+	source := *spec.Source
+	if source.Repository != "" {
+		source.Repository = m.rememberRepository(id, source.Repository)
+	} else {
+		// A path that does not resolve is reported when it is used.
+		_, _ = m.hostPath(id, source.Directory)
+	}
+	spec.Source = &source
+	return spec
+}
+
+// copySource fills the working directory, unless what a workspace has there is from the same source.
+func (tx *txn) copySource(ctx context.Context, have record.Contents) error {
+	source := tx.Spec.Source
+	if source == nil || source.Repository != "" && have.Workdir != "" {
+		return nil
+	}
+	err := tx.copySourceOver(ctx, *source, have)
+	if err != nil && !interrupted(ctx, err) {
+		return problem("Source not copied", "Putting the source in sandbox %s failed: %w", tx.Label(), err).at("source")
+	}
+	return err
+}
+
+func (tx *txn) copySourceOver(ctx context.Context, source record.Source, have record.Contents) error {
+	var dir string
+	if source.Repository != "" {
+		step(ctx, "cloning "+source.Repository)
+		repository, err := tx.m.repository(tx.ID, source.Repository)
+		if err != nil {
+			return err
+		}
+		var remove func()
+		if dir, remove, err = git.Clone(ctx, repository, source.Ref); err != nil {
+			return err
+		}
+		defer remove()
+	} else {
+		var err error
+		if dir, err = tx.m.hostPath(tx.ID, source.Directory); err != nil {
+			return err
+		}
+	}
+	if have.SourceDigest != "" {
+		digest, err := walkSource(ctx, dir, source.Exclude, nil)
+		if tx.Disk.SourceDigest = digest; err != nil || digest == have.SourceDigest {
+			return err
+		}
+	}
+	step(ctx, "copying the source into "+tx.Label())
+	return tx.m.upload(ctx, tx.container.ID, path.Clean(tx.Spec.Workdir), true, func(archive *tar.Writer) error {
+		digest, err := walkSource(ctx, dir, source.Exclude, func(header *tar.Header) (io.Writer, error) {
+			header.Uid, header.Gid = tx.Disk.UID, tx.Disk.GID
+			return archive, archive.WriteHeader(header)
+		})
+		if source.Repository == "" {
+			tx.Disk.SourceDigest = digest
+		}
+		return err
+	})
+}
+
+// walkSource gives a digest of a directory's names, kinds and bytes. If add is
+// set, it gets each entry's header and says where a file's bytes go.
+// Links are kept as links. Sockets, fifos, devices and an export's manifests are left out.
+func walkSource(ctx context.Context, dir string, exclude []string, add func(*tar.Header) (io.Writer, error)) (string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a directory. Set source.directory to one on the machine that runs Terraform", dir)
+	}
+	digest := sha256.New()
+	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		rel, _ := filepath.Rel(dir, name)
+		rel = filepath.ToSlash(rel)
+		if rel != "." && (entry.Name() == ".sandbox-export" || export.Excluded(exclude, rel)) {
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		}
+		if err != nil || rel == "." || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return err
+		}
+		header, err := sourceHeader(name, rel, entry)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(digest, "%c %q %q %d %t\n", header.Typeflag, rel, header.Linkname, header.Size, header.Mode&0o100 != 0)
+		var to io.Writer = digest
+		if add != nil {
+			archive, err := add(header)
+			if err != nil {
+				return err
+			}
+			to = io.MultiWriter(digest, archive)
+		}
+		if header.Typeflag == tar.TypeReg {
+			err = copyFile(to, name, header.Size)
+		}
+		return cmp.Or(err, context.Cause(ctx))
+	})
+	return fmt.Sprintf("%x", digest.Sum(nil)), err
+}
+
+func sourceHeader(name, rel string, entry fs.DirEntry) (*tar.Header, error) {
+	info, err := entry.Info()
+	if err != nil {
+		return nil, err
+	}
+	header := &tar.Header{Name: rel, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
+	if runtime.GOOS == "windows" {
+		// Windows has no executable bit, and scripts must run.
+		header.Mode = 0o755
+	}
+	switch {
+	case info.IsDir():
+		header.Typeflag = tar.TypeDir
+	case info.Mode().IsRegular():
+		header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	default:
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname, err = os.Readlink(name)
+		header.Linkname = filepath.ToSlash(header.Linkname)
+	}
+	return header, err
+}
+
+func copyFile(to io.Writer, name string, size int64) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err = io.CopyN(to, file, size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s shrank while it was being copied. Run again, or exclude it", name)
+	}
+	return err
+}
+
+// warnOfSource says that the directory is no longer what the sandbox got.
+func (m *Manager) warnOfSource(ctx context.Context, s *Sandbox) {
+	if s.Spec.Source == nil || s.Disk.SourceDigest == "" || !s.hasDisk() {
+		return
+	}
+	dir, err := m.hostPath(s.ID, s.Spec.Source.Directory)
+	var digest string
+	if err == nil {
+		digest, err = walkSource(ctx, dir, s.Spec.Source.Exclude, nil)
+	}
+	if err != nil || digest != s.Disk.SourceDigest {
+		warn(ctx, problem("Source has changed",
+			"The directory %q has changed since it was copied into sandbox %s, which keeps the files it got. To start from the new ones, replace the sandbox with -replace or through triggers.",
+			s.Spec.Source.Directory, s.Label()).at("source"))
+	}
+}

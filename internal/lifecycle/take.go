@@ -1,0 +1,136 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/record"
+)
+
+// isSmallFile is true of what a plan reads again in any case, and so needs no fingerprint of.
+func (at located) isSmallFile() bool { return !at.info.Mode.IsDir() && at.info.Size <= 8<<20 }
+
+// errNothingThere marks the failure of an export whose path is absent or empty.
+var errNothingThere = errors.New("nothing to export")
+
+// take copies a declared path out and notes that in the declaration. The caller saves the record.
+// final says that the disk is about to go.
+func (tx *txn) take(ctx context.Context, r *reader, decl *record.Declaration, final bool) error {
+	step(ctx, fmt.Sprintf("exporting %s from %s", decl.Path, tx.Label()))
+	at, err := r.locate(ctx, decl.Path)
+	var receipt record.Receipt
+	switch {
+	case err != nil:
+	case !at.exists:
+		err = export.ErrEmpty
+	case decl.Git != nil:
+		receipt, err = tx.takeBranch(ctx, r, *decl, at)
+	default:
+		receipt, err = tx.takeCopy(ctx, r, *decl, at, final)
+	}
+
+	event := record.Event{Kind: record.Exported, ID: decl.ID, Path: decl.Path, Detail: receipt.Output}
+	switch empty := errors.Is(err, export.ErrEmpty); {
+	case empty && decl.Settled:
+		return nil
+	case empty && decl.SkipMissing:
+		receipt, event.Status = record.Receipt{At: tx.clock.Now(), Skipped: true}, "skipped"
+	case empty:
+		return tx.nothingThere(*decl, r, at)
+	case err != nil:
+		return exportProblem(ctx, tx.Sandbox, *decl, err)
+	}
+	decl.Receipt, decl.Settled = &receipt, false
+	tx.note(event)
+	return nil
+}
+
+func (tx *txn) nothingThere(decl record.Declaration, r *reader, at located) error {
+	why := "does not exist"
+	switch {
+	case !r.reaches(decl.Path):
+		why = "is gone with the disk, which was " + string(tx.Status)
+	case at.exists && len(decl.Exclude) > 0:
+		why = "is empty but for what is excluded"
+	case at.exists:
+		why = "is an empty directory"
+	}
+	p := problem("Nothing to export", `In sandbox %s, %q %s. Correct the path, make the export depend on the command that writes it, or set if_missing = "skip".`, tx.Label(), decl.Path, why).at("path")
+	p.cause = errNothingThere
+	return p
+}
+
+func exportProblem(ctx context.Context, s *Sandbox, decl record.Declaration, err error) error {
+	if errors.As(err, new(*Problem)) || ctx.Err() != nil {
+		return err
+	}
+	p := problem("Export failed", "Exporting %q from sandbox %s failed: %w\n\nThe sandbox's files and any earlier export are as they were.", decl.Path, s.Label(), err)
+	switch {
+	case errors.Is(err, export.ErrTooLarge):
+		p.Title, p.Attribute = "Export too large", "max_size"
+	case errors.Is(err, export.ErrForeign):
+		p.Title, p.Attribute = "Output path is taken", "destination"
+	}
+	return p
+}
+
+func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration, at located, final bool) (record.Receipt, error) {
+	spec, err := r.exportSpec(decl.ExportSpec, at)
+	if err != nil {
+		return record.Receipt{}, err
+	}
+	spec.Progress = progressOf(ctx, decl, at)
+	// Scanned before the copy, so a change in between shows as one.
+	var fingerprint string
+	if !final && !at.isSmallFile() {
+		fingerprint = r.fingerprint(ctx, at, decl.ExportSpec)
+	}
+	options := export.Options{Overwrite: decl.Overwrite, StayAside: final, WroteBefore: decl.Receipt != nil && !decl.Receipt.Skipped}
+	if options.Overwrite && final {
+		// The output may be the only copy of a newer sandbox that has taken this one's place.
+		options.Overwrite = !tx.m.writtenForAnother(tx.ID, spec.Output())
+	}
+
+	var staged *export.Staged
+	err = tx.frozen(ctx, at, func() (err error) {
+		staged, err = export.Stage(ctx, r, spec, options)
+		return err
+	})
+	if staged != nil {
+		defer staged.Discard()
+	}
+	if err != nil {
+		return record.Receipt{}, err
+	}
+	taken, notes, err := staged.Publish(ctx)
+	if err != nil {
+		return record.Receipt{}, err
+	}
+	if fingerprint != "" && !taken.Small() {
+		taken.SetHint(fingerprint)
+	}
+	if notes.SetAside != "" {
+		warn(ctx, problem("Earlier export kept", "%s was not overwritten, because %s. It is now at:\n  %s\n\nDelete it when you no longer need it, or set overwrite = true.", spec.Output(), notes.SetAsideWhy, notes.SetAside))
+	}
+	if n := len(notes.Special); n > 0 {
+		warn(ctx, problem("Special files left out", `%q has %d fifos or devices, such as %q, which a directory export does not create on the host. To keep them, set format = "tar.gz".`, decl.Path, n, slices.Min(notes.Special)))
+	}
+	return receiptOf(taken), nil
+}
+
+func progressOf(ctx context.Context, decl record.Declaration, at located) func(int, int64) {
+	report := reporter(ctx).Progress
+	if report == nil {
+		return nil
+	}
+	var expected int64
+	if !at.info.Mode.IsDir() {
+		expected = at.info.Size
+	} else if decl.Receipt != nil {
+		expected = decl.Receipt.Bytes
+	}
+	return func(files int, bytes int64) { report(decl.Path, files, bytes, expected) }
+}

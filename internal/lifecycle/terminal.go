@@ -1,0 +1,64 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"path"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Terminal is a session on a pseudo-terminal in a sandbox.
+type Terminal struct {
+	process *engine.Process
+	// lifeline ends the session when this process dies. The engine would leave the shell running.
+	lifeline *call
+}
+
+// Attach wakes a sandbox and runs argv on a terminal. An empty argv is the sandbox's agent.
+func (m *Manager) Attach(ctx context.Context, id string, argv []string, env map[string]string) (*Terminal, error) {
+	session := newID("term")
+	wake := func(ctx context.Context) (*Sandbox, error) { return m.wake(ctx, id) }
+	s, lifeline, err := m.callAwake(ctx, wake, "", func(*Sandbox) (engine.ProcessSpec, *wire.Command) {
+		return engine.ProcessSpec{Argv: []string{wire.Binary, wire.RoleHold, session}}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(argv) == 0 {
+		argv = s.Spec.Agent
+	}
+	process, err := m.engine.Spawn(ctx, s.container.ID, engine.ProcessSpec{
+		Argv: append([]string{wire.Binary, wire.RoleTerminal, session}, argv...), Env: pairs(env), Dir: path.Clean(s.Spec.Workdir), Terminal: true,
+	})
+	if err != nil {
+		lifeline.close()
+		return nil, err
+	}
+	return &Terminal{process: process, lifeline: lifeline}, nil
+}
+
+// Write sends keys.
+func (t *Terminal) Write(keys []byte) (int, error) { return t.process.Write(keys) }
+
+// Resize sets the size of the window.
+func (t *Terminal) Resize(ctx context.Context, columns, rows int) error {
+	return t.process.Resize(ctx, columns, rows)
+}
+
+// Wait copies the screen until the program exits, and gives its exit code.
+func (t *Terminal) Wait(ctx context.Context, screen io.Writer) (int, error) {
+	defer context.AfterFunc(ctx, t.Close)()
+	if err := t.process.Copy(screen, nil); err != nil {
+		return 0, cmp.Or(context.Cause(ctx), err)
+	}
+	return t.process.ExitCode(ctx)
+}
+
+// Close ends the session.
+func (t *Terminal) Close() {
+	t.process.Close()
+	t.lifeline.close()
+}

@@ -1,0 +1,83 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// ActiveTimebox is nil if the sandbox has none, or only one that was deleted.
+func (s *Sandbox) ActiveTimebox() *record.Timebox {
+	if !s.Lease.LiftedAt.IsZero() {
+		return nil
+	}
+	return s.Timebox
+}
+
+// SetTimebox adds a timebox or, given the ID of the one in force, changes it.
+func (m *Manager) SetTimebox(ctx context.Context, id string, box record.Timebox) (*Sandbox, error) {
+	s, err := m.change(ctx, id, func(tx *txn) error {
+		held := tx.ActiveTimebox()
+		if held != nil && held.ID != box.ID && !held.Orphaned {
+			return problem("Sandbox already has a timebox",
+				"Sandbox %s has the timebox %s, and may have only one. Change that one or, if no state holds it, import it:\n  terraform import sandbox_timebox.<name> %s",
+				tx.Label(), held.ID, id).at("sandbox_id")
+		}
+		if box.ID == "" {
+			box.ID = newID("tbx")
+		}
+		before, limited := tx.Allowance()
+		tx.Timebox, tx.Lease.LiftedAt = &box, time.Time{}
+		tx.armLease()
+		if err := tx.save(ctx); err != nil {
+			return err
+		}
+		if tx.Spent() {
+			return tx.awaitExpiry(ctx)
+		}
+		// The old limit may have fired before the new one was written.
+		if limited && before.Remaining < startSlack && tx.running() {
+			if _, err := m.admits(ctx, tx.Sandbox); err != nil {
+				return err
+			}
+			if err := tx.refresh(ctx); err != nil {
+				return err
+			}
+		}
+		if reason := tx.StopReason(); tx.NeedsStart() && (limited && before.Spent() || reason == wire.StopBudget || reason == wire.StopDeadline) {
+			return tx.wake(ctx, false)
+		}
+		return nil
+	})
+	if err == nil {
+		m.attend(s)
+	}
+	return s, err
+}
+
+// awaitExpiry lets the supervisor notice that nothing is left, so that the stop has the right reason.
+func (tx *txn) awaitExpiry(ctx context.Context) error {
+	for patience := time.Now().Add(tx.Lease.GracePeriod() + 2*time.Second); tx.running() && time.Now().Before(patience); {
+		if err := cmp.Or(engine.Sleep(ctx, 50*time.Millisecond), tx.refresh(ctx)); err != nil {
+			return err
+		}
+	}
+	return tx.halt(ctx, 0)
+}
+
+// LiftTimebox ends a timebox from the sandbox's next start. The run that is going
+// keeps its limit, since Terraform may be on its way to a destroy that is refused.
+func (m *Manager) LiftTimebox(ctx context.Context, id, timeboxID string) error {
+	_, err := m.change(ctx, id, func(tx *txn) error {
+		if held := tx.ActiveTimebox(); held == nil || held.ID != timeboxID {
+			return nil
+		}
+		tx.Timebox.Orphaned, tx.Lease.LiftedAt = true, tx.clock.Now()
+		return tx.save(ctx)
+	})
+	return err
+}

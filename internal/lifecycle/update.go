@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// Stop ends every session and freezes the budget. An ephemeral sandbox is then reclaimed, if the guard allows.
+func (m *Manager) Stop(ctx context.Context, id string) (*Sandbox, error) {
+	return m.change(ctx, id, func(tx *txn) error {
+		if err := tx.stop(ctx); err != nil {
+			return err
+		}
+		tx.VisitAt = time.Time{}
+		if err := tx.save(ctx); err != nil {
+			return err
+		}
+		return tx.reclaimIfEphemeral(ctx)
+	})
+}
+
+// Update applies the changes that need no new sandbox.
+func (m *Manager) Update(ctx context.Context, id string, spec record.Spec) (*Sandbox, error) {
+	var woke bool
+	s, err := m.change(ctx, id, func(tx *txn) error {
+		prior := tx.Spec
+		if err := tx.reconfigure(ctx, m.recordable(id, spec)); err != nil {
+			return err
+		}
+		switch {
+		case tx.NeedsStart():
+			woke = true
+			return tx.wake(ctx, false)
+		case spec.Mode != wire.ModeStopped || prior.Mode == wire.ModeStopped && prior.OnStop == spec.OnStop:
+			return nil
+		case len(tx.Sessions) > 0:
+			warn(ctx, problem("Sandbox still at work", "Sandbox %s will stop when its running work ends. To end that now:\n  %s", tx.Label(), m.commandLine("stop", id)))
+			return nil
+		}
+		if err := tx.stop(ctx); err != nil {
+			return err
+		}
+		return tx.reclaimIfEphemeral(ctx)
+	})
+	if err == nil {
+		m.attend(s)
+		if woke {
+			m.checkService(ctx, s)
+		}
+	}
+	return s, err
+}
+
+// reconfigure saves the spec last, so that a step that fails is tried again by the next apply.
+func (tx *txn) reconfigure(ctx context.Context, spec record.Spec) error {
+	if tx.hasDisk() && limitsOf(spec) != limitsOf(tx.Spec) {
+		if err := tx.m.engine.SetLimits(ctx, tx.container.ID, limitsOf(spec)); interrupted(ctx, err) {
+			return err
+		} else if err != nil {
+			return problem("Limits not changed", "Changing the limits of sandbox %s failed: %v\n\nChoose limits that the engine allows, or stop the sandbox first.", tx.Label(), err)
+		}
+	}
+	if tx.hasDisk() {
+		if err := tx.writeFiles(ctx, changedFiles(tx.Spec.Files, spec.Files)); err != nil {
+			return err
+		}
+	}
+	if spec.Mode != tx.Spec.Mode {
+		tx.VisitAt = time.Time{}
+	}
+	tx.Spec = spec
+	tx.Status = tx.status()
+	return tx.save(ctx)
+}
+
+// changedFiles leaves out a file that is only spelled differently, since the sandbox may have edited it.
+func changedFiles(prior, next map[string]record.File) map[string]record.File {
+	known := map[string]record.File{}
+	for name, file := range prior {
+		known[path.Clean(name)] = file
+	}
+	changed := map[string]record.File{}
+	for name, file := range next {
+		old, existed := known[path.Clean(name)]
+		oldMode, _ := parseFileMode(old.Mode)
+		if mode, _ := parseFileMode(file.Mode); !existed || old.Content != file.Content || oldMode != mode {
+			changed[name] = file
+		}
+	}
+	return changed
+}
+
+// Refresh observes a sandbox for Terraform, and warns of what its user should know.
+// source is as the state has it, with any credentials that the record leaves out.
+func (m *Manager) Refresh(ctx context.Context, id string, source *record.Source) (*Sandbox, error) {
+	s, err := m.Observe(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	m.recordable(id, record.Spec{Source: source})
+	m.warnOfService(ctx, s)
+	m.warnOfSource(ctx, s)
+	if s.Status == StatusLost && m.mayChange(s.volume.Stamp) {
+		return m.change(ctx, id, func(tx *txn) error { return tx.reportLoss(ctx) })
+	}
+	return s, nil
+}

@@ -1,0 +1,135 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/action"
+	"github.com/hashicorp/terraform-plugin-framework/action/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+	"terraform-provider-sandbox/internal/text"
+)
+
+type execAction struct{ *backend }
+
+type execActionModel struct {
+	invocation
+	OnFailure *string `tfsdk:"on_failure"`
+	LogFile   *string `tfsdk:"log_file"`
+}
+
+func actionSandboxID() schema.StringAttribute {
+	return schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(lifecycle.ValidateSandboxID)}
+}
+
+func (a *execAction) Metadata(_ context.Context, _ action.MetadataRequest, resp *action.MetadataResponse) {
+	resp.TypeName = "sandbox_exec"
+}
+
+func (a *execAction) Schema(_ context.Context, _ action.SchemaRequest, resp *action.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Runs a command in a sandbox and shows its output as it comes, up to 200 lines a second. It keeps nothing in the state.",
+		Attributes: map[string]schema.Attribute{
+			"sandbox_id": actionSandboxID(),
+			"command": schema.ListAttribute{
+				MarkdownDescription: commandDescription, ElementType: types.StringType, Optional: true,
+				Validators: append(argv(), listvalidator.ExactlyOneOf(path.MatchRoot("script"))),
+			},
+			"script":        schema.StringAttribute{MarkdownDescription: scriptDescription, Optional: true, Validators: checks(lifecycle.ValidateScript)},
+			"env":           schema.MapAttribute{MarkdownDescription: envDescription, ElementType: types.StringType, Optional: true, Validators: environment()},
+			"secret_env_wo": schema.MapAttribute{MarkdownDescription: secretDescription, ElementType: types.StringType, Optional: true, WriteOnly: true, Validators: environment()},
+			"user":          schema.StringAttribute{MarkdownDescription: userDescription, Optional: true, Validators: checks(lifecycle.ValidateUser)},
+			"workdir":       schema.StringAttribute{MarkdownDescription: workdirDescription, Optional: true, Validators: checks(lifecycle.ValidateSandboxDir)},
+			"stdin":         schema.StringAttribute{MarkdownDescription: stdinDescription, Optional: true, Validators: checks(bytesOfAtMost(lifecycle.MaxStdin))},
+			"timeout":       schema.StringAttribute{MarkdownDescription: "How long it may run. Defaults to `\"1h\"`.", Optional: true, Validators: checks(positiveDuration)},
+			"on_failure":    schema.StringAttribute{MarkdownDescription: "`\"fail\"` or `\"continue\"`. Defaults to `\"fail\"`.", Optional: true, Validators: oneOf(onFailureFail, "continue")},
+			"log_file":      schema.StringAttribute{MarkdownDescription: "A host file that all the output is streamed to, replacing what it held.", Optional: true, Validators: checks(lifecycle.ValidateHostPath)},
+		},
+	}
+}
+
+func (a *execAction) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {
+	ctx, end := a.begin(ctx, &resp.Diagnostics)
+	defer end()
+	var config execActionModel
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() || !a.ready(&resp.Diagnostics) {
+		return
+	}
+	if config.Timeout.IsNull() {
+		config.Timeout = types.StringValue(defaultExecTimeout)
+	}
+	capture, err := lifecycle.NewCapture(value(config.LogFile))
+	if report(&resp.Diagnostics, "Command not run", err) {
+		return
+	}
+	say := func(message string) { resp.SendProgress(action.InvokeProgressEvent{Message: message}) }
+	stdout, stderr := &liveLines{say: say}, &liveLines{say: say}
+	command := config.command()
+	command.Stdout, command.Stderr = io.MultiWriter(capture.Stdout, stdout), io.MultiWriter(capture.Stderr, stderr)
+	ended, err := a.manager.Run(ctx, config.SandboxID, command)
+	stdout.close()
+	stderr.close()
+	if report(&resp.Diagnostics, "Command not run", errors.Join(err, capture.Close())) {
+		return
+	}
+	if ended.Outcome != wire.Succeeded && (cmp.Or(value(config.OnFailure), onFailureFail) == onFailureFail || ctx.Err() != nil) {
+		report(&resp.Diagnostics, "Command failed", lifecycle.FailureOf(config.SandboxID, ended, capture.Result(command.ID, ended)))
+	}
+}
+
+// liveLines passes on a stream line by line, at a rate that Terraform can print.
+type liveLines struct {
+	say           func(string)
+	line          []byte
+	second        time.Time
+	sent, skipped int
+}
+
+func (l *liveLines) Write(p []byte) (int, error) {
+	const longestLine = 2000
+	for piece := range bytes.Lines(p) {
+		l.line = append(l.line, piece[:min(len(piece), max(0, longestLine-len(l.line)))]...)
+		if piece[len(piece)-1] == '\n' {
+			l.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (l *liveLines) endLine() {
+	const linesPerSecond = 200
+	if time.Since(l.second) > time.Second {
+		l.reportSkipped()
+		l.second, l.sent = time.Now(), 0
+	}
+	if l.sent++; l.sent <= linesPerSecond {
+		l.say(text.Block(string(bytes.TrimRight(l.line, "\r\n"))))
+	} else {
+		l.skipped++
+	}
+	l.line = l.line[:0]
+}
+
+func (l *liveLines) reportSkipped() {
+	if l.skipped > 0 {
+		l.say(fmt.Sprintf("(%d lines not shown; log_file keeps them all)", l.skipped))
+	}
+	l.skipped = 0
+}
+
+func (l *liveLines) close() {
+	if len(l.line) > 0 {
+		l.endLine()
+	}
+	l.reportSkipped()
+}

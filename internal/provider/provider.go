@@ -1,0 +1,186 @@
+// Package provider is the Terraform front on package lifecycle: schemas, plan logic and diagnostics.
+package provider
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/action"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/list"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/record"
+)
+
+// Address is the provider's source address.
+const Address = "terraform.local/sandbox/sandbox"
+
+// Provider is the provider.
+type Provider struct {
+	version string
+	backend *backend
+}
+
+var (
+	_ provider.ProviderWithActions       = (*Provider)(nil)
+	_ provider.ProviderWithListResources = (*Provider)(nil)
+)
+
+// backend is shared by everything that the provider serves.
+type backend struct {
+	// manager is nil until the provider's configuration is wholly known.
+	manager *lifecycle.Manager
+	// busy is read-locked by each operation in flight.
+	busy sync.RWMutex
+	// alive ends when Terraform has gone away.
+	alive context.Context
+}
+
+// Serve speaks to Terraform until it is done. When ctx ends, operations in flight are interrupted and waited for.
+func Serve(ctx context.Context, version string, debug bool) error {
+	p := &Provider{version: version, backend: &backend{alive: ctx}}
+	served := make(chan error, 1)
+	go func() {
+		served <- providerserver.Serve(ctx, func() provider.Provider { return p }, providerserver.ServeOpts{Address: Address, Debug: debug})
+	}()
+	var err error
+	select {
+	case err = <-served:
+	case <-ctx.Done():
+	}
+	p.backend.busy.Lock()
+	defer p.backend.busy.Unlock()
+	if p.backend.manager != nil {
+		p.backend.manager.Close()
+	}
+	return err
+}
+
+type providerModel struct {
+	Host          *string                    `tfsdk:"host"`
+	Context       *string                    `tfsdk:"context"`
+	CertPath      *string                    `tfsdk:"cert_path"`
+	RegistryAuth  map[string]credentialModel `tfsdk:"registry_auth"`
+	Owner         *string                    `tfsdk:"owner"`
+	JournalDir    *string                    `tfsdk:"journal_dir"`
+	EngineTimeout *record.Duration           `tfsdk:"engine_timeout"`
+}
+
+type credentialModel struct {
+	Username string `tfsdk:"username"`
+	Password string `tfsdk:"password"`
+}
+
+// Metadata implements provider.Provider.
+func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName, resp.Version = "sandbox", p.version
+}
+
+// Schema implements provider.Provider.
+func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Sandboxes on a Docker engine. Destroy is blocked until the declared exports exist, whole and current, and a timebox stops compute even after Terraform has exited.",
+		Attributes: map[string]schema.Attribute{
+			"host": schema.StringAttribute{
+				MarkdownDescription: "The engine: `unix://`, `npipe://`, `tcp://` or `ssh://`. Without it or `context`, the engine is found as the `docker` command finds it: `DOCKER_HOST`, `DOCKER_CONTEXT`, the current context, the default socket.",
+				Optional:            true,
+				Validators:          append(checks(lifecycle.ValidateHost), stringvalidator.ConflictsWith(path.MatchRoot("context"))),
+			},
+			"context": schema.StringAttribute{
+				MarkdownDescription: "A Docker context, used with its TLS files.",
+				Optional:            true,
+			},
+			"cert_path": schema.StringAttribute{
+				MarkdownDescription: "A directory with `ca.pem`, `cert.pem` and `key.pem` for a `tcp://` host.",
+				Optional:            true,
+			},
+			"registry_auth": schema.MapNestedAttribute{
+				MarkdownDescription: "Logins by registry, such as `registry.example.com:5000`. Other registries use Docker's config file and credential helpers.",
+				Optional:            true,
+				Validators:          keyed(nonEmpty),
+				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+					"username": schema.StringAttribute{MarkdownDescription: "The user name.", Required: true},
+					"password": schema.StringAttribute{MarkdownDescription: "The password or token.", Required: true, Sensitive: true},
+				}},
+			},
+			"owner": schema.StringAttribute{
+				MarkdownDescription: "Stamped on what is created. An object stamped with another owner is never changed or removed. Defaults to `SANDBOX_OWNER`.",
+				Optional:            true,
+				Validators:          checks(lifecycle.ValidateOwner),
+			},
+			"journal_dir": schema.StringAttribute{
+				MarkdownDescription: "Where `<id>.jsonl` is kept after a sandbox is gone. Defaults to `SANDBOX_JOURNAL_DIR`, or else `terraform-provider-sandbox/journal` in the user's state directory (`XDG_STATE_HOME`, or `~/.local/state`).",
+				Optional:            true,
+				Validators:          checks(lifecycle.ValidateHostPath),
+			},
+			"engine_timeout": schema.StringAttribute{
+				MarkdownDescription: "How long the engine may stay silent, in a call or a transfer, before it counts as down. Defaults to `SANDBOX_ENGINE_TIMEOUT`, or else `\"2m\"`.",
+				Optional:            true,
+				Validators:          checks(positiveDuration),
+			},
+		},
+	}
+}
+
+// Configure dials nothing, so that validating and planning new resources need no engine.
+func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	if !req.Config.Raw.IsFullyKnown() {
+		return
+	}
+	var config providerModel
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+		return
+	}
+	connection := engine.Connection{Host: value(config.Host), Context: value(config.Context), CertPath: value(config.CertPath), RegistryAuth: map[string]engine.Credential{}}
+	for registry, login := range config.RegistryAuth {
+		connection.RegistryAuth[registry] = engine.Credential(login)
+	}
+	var err error
+	p.backend.manager, err = lifecycle.New(lifecycle.Options{
+		Connection: connection, Owner: value(config.Owner), JournalDir: value(config.JournalDir), EngineTimeout: value(config.EngineTimeout), Terraform: true,
+	})
+	report(&resp.Diagnostics, "Invalid provider configuration", err)
+}
+
+// Resources implements provider.Provider.
+func (p *Provider) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{
+		func() resource.Resource { return &sandboxResource{p.backend} },
+		func() resource.Resource { return &execResource{p.backend} },
+		func() resource.Resource { return &exportResource{p.backend} },
+		func() resource.Resource { return &timeboxResource{p.backend, timeboxName} },
+		func() resource.Resource { return &timeboxResource{p.backend, timeboxAlias} },
+		func() resource.Resource { return &workspaceResource{p.backend} },
+	}
+}
+
+// DataSources implements provider.Provider.
+func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{
+		func() datasource.DataSource { return &sandboxDataSource{p.backend} },
+		func() datasource.DataSource { return &listDataSource{p.backend} },
+		func() datasource.DataSource { return &journalDataSource{p.backend} },
+	}
+}
+
+// Actions implements provider.ProviderWithActions.
+func (p *Provider) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{
+		func() action.Action { return &execAction{p.backend} },
+		func() action.Action { return &exportAction{p.backend} },
+		func() action.Action { return &stopAction{p.backend} },
+	}
+}
+
+// ListResources implements provider.ProviderWithListResources.
+func (p *Provider) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{func() list.ListResource { return &sandboxResource{p.backend} }}
+}

@@ -1,0 +1,186 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// sandboxModel has plain Go types for what is configured, which is known by the
+// time it is decoded, and framework types for what may be unknown at apply.
+type sandboxModel struct {
+	sandboxSettings
+	Image           string         `tfsdk:"image"`
+	Source          *sourceModel   `tfsdk:"source"`
+	Triggers        stringMap      `tfsdk:"triggers"`
+	Setup           []string       `tfsdk:"setup"`
+	Service         []string       `tfsdk:"service"`
+	WorkspaceID     *string        `tfsdk:"workspace_id"`
+	Env             stringMap      `tfsdk:"env"`
+	Labels          stringMap      `tfsdk:"labels"`
+	User            *string        `tfsdk:"user"`
+	Workdir         string         `tfsdk:"workdir"`
+	Mounts          []mountModel   `tfsdk:"mounts"`
+	Network         string         `tfsdk:"network"`
+	Ports           []portModel    `tfsdk:"ports"`
+	NoNewPrivileges bool           `tfsdk:"no_new_privileges"`
+	CapDrop         []string       `tfsdk:"cap_drop"`
+	Runtime         *string        `tfsdk:"runtime"`
+	Timeouts        *timeoutsModel `tfsdk:"timeouts"`
+
+	Name        types.String `tfsdk:"name"`
+	ID          types.String `tfsdk:"id"`
+	ContainerID types.String `tfsdk:"container_id"`
+	ImageID     types.String `tfsdk:"image_id"`
+	EngineID    types.String `tfsdk:"engine_id"`
+	Status      types.String `tfsdk:"status"`
+	StopReason  types.String `tfsdk:"stop_reason"`
+	Endpoints   types.Map    `tfsdk:"endpoints"`
+}
+
+// sandboxSettings are the attributes that change in place. A refresh reads them
+// from the record, where a run that was killed may have left newer ones than the state has.
+type sandboxSettings struct {
+	Pull            record.Pull          `tfsdk:"pull"`
+	Mode            wire.Mode            `tfsdk:"mode"`
+	WarmWindow      record.Duration      `tfsdk:"warm_window"`
+	PresenceAware   bool                 `tfsdk:"presence_aware"`
+	IdleTimeout     record.Duration      `tfsdk:"idle_timeout"`
+	OnStop          record.OnStop        `tfsdk:"on_stop"`
+	Disposable      bool                 `tfsdk:"disposable"`
+	RequiredExports []string             `tfsdk:"required_exports"`
+	Agent           []string             `tfsdk:"agent"`
+	Files           map[string]fileModel `tfsdk:"files"`
+	CPUs            types.Float64        `tfsdk:"cpus"`
+	Memory          *record.Size         `tfsdk:"memory"`
+	PIDsLimit       int64                `tfsdk:"pids_limit"`
+}
+
+type sourceModel struct {
+	Directory  *string  `tfsdk:"directory"`
+	Exclude    []string `tfsdk:"exclude"`
+	Repository *string  `tfsdk:"git_repository"`
+	Ref        *string  `tfsdk:"git_ref"`
+}
+
+type fileModel struct {
+	Content string `tfsdk:"content"`
+	Mode    string `tfsdk:"mode"`
+}
+
+type mountModel struct {
+	Source   string `tfsdk:"source"`
+	Target   string `tfsdk:"target"`
+	ReadOnly bool   `tfsdk:"read_only"`
+}
+
+type portModel struct {
+	Internal int    `tfsdk:"internal"`
+	External *int   `tfsdk:"external"`
+	IP       string `tfsdk:"ip"`
+	Protocol string `tfsdk:"protocol"`
+}
+
+const defaultTimeout = "1h"
+
+type timeoutsModel struct {
+	Create *record.Duration `tfsdk:"create"`
+	Update *record.Duration `tfsdk:"update"`
+	Delete *record.Duration `tfsdk:"delete"`
+}
+
+func timeoutOf(set *record.Duration) time.Duration { return cmp.Or(value(set), defaultTimeout).Value() }
+
+func (m sandboxModel) spec() record.Spec {
+	spec := record.Spec{
+		Name: m.Name.ValueString(), Image: m.Image, Pull: m.Pull, Mode: m.Mode,
+		WarmWindow: m.WarmWindow, PresenceAware: m.PresenceAware, IdleTimeout: m.IdleTimeout, OnStop: m.OnStop,
+		Disposable: m.Disposable, RequiredExports: m.RequiredExports, Triggers: m.Triggers.set(),
+		Setup: m.Setup, Service: m.Service, Agent: m.Agent, Files: map[string]record.File{}, WorkspaceID: value(m.WorkspaceID),
+		Env: m.Env.set(), Labels: m.Labels.set(), User: value(m.User), Workdir: m.Workdir,
+		Mounts:  convert(m.Mounts, func(mount mountModel) record.Mount { return record.Mount(mount) }),
+		Network: m.Network,
+		Ports: convert(m.Ports, func(p portModel) record.Port {
+			return record.Port{Internal: p.Internal, External: value(p.External), IP: p.IP, Protocol: p.Protocol}
+		}),
+		CPUs: m.CPUs.ValueFloat64(), Memory: value(m.Memory), PIDsLimit: m.PIDsLimit,
+		NoNewPrivileges: m.NoNewPrivileges, CapDrop: m.CapDrop, Runtime: value(m.Runtime),
+	}
+	for name, file := range m.Files {
+		spec.Files[name] = record.File(file)
+	}
+	if s := m.Source; s != nil {
+		spec.Source = &record.Source{Directory: value(s.Directory), Exclude: s.Exclude, Repository: value(s.Repository), Ref: value(s.Ref)}
+	}
+	return spec
+}
+
+func settingsOf(spec record.Spec) sandboxSettings {
+	settings := sandboxSettings{
+		Pull: spec.Pull, Mode: spec.Mode, WarmWindow: spec.WarmWindow, PresenceAware: spec.PresenceAware, IdleTimeout: spec.IdleTimeout,
+		OnStop: spec.OnStop, Disposable: spec.Disposable, RequiredExports: spec.RequiredExports, Agent: spec.Agent, Files: map[string]fileModel{},
+		CPUs: types.Float64PointerValue(optional(spec.CPUs)), Memory: optional(spec.Memory), PIDsLimit: spec.PIDsLimit,
+	}
+	for name, file := range spec.Files {
+		settings.Files[name] = fileModel(file)
+	}
+	return settings
+}
+
+// sandboxModelOf is the whole of a sandbox, as an import or a query gives it.
+func sandboxModelOf(s *lifecycle.Sandbox) sandboxModel {
+	spec := s.Spec
+	m := sandboxModel{
+		sandboxSettings: settingsOf(spec), Image: spec.Image, Triggers: stringMapOf(spec.Triggers), Setup: spec.Setup, Service: spec.Service,
+		WorkspaceID: optional(spec.WorkspaceID), Env: stringMapOf(spec.Env), Labels: stringMapOf(spec.Labels), User: optional(spec.User), Workdir: spec.Workdir,
+		Mounts:  convert(spec.Mounts, func(mount record.Mount) mountModel { return mountModel(mount) }),
+		Network: spec.Network,
+		Ports: convert(spec.Ports, func(p record.Port) portModel {
+			return portModel{Internal: p.Internal, External: optional(p.External), IP: p.IP, Protocol: p.Protocol}
+		}),
+		NoNewPrivileges: spec.NoNewPrivileges, CapDrop: spec.CapDrop, Runtime: optional(spec.Runtime),
+	}
+	if source := spec.Source; source != nil {
+		m.Source = &sourceModel{Directory: optional(source.Directory), Exclude: source.Exclude, Repository: optional(source.Repository), Ref: optional(source.Ref)}
+	}
+	m.observe(s, types.MapNull(types.StringType))
+	return m
+}
+
+// observe sets the computed attributes. Endpoints that a stop has taken away keep
+// their last values, since an index into a map that lacks the key would fail every plan.
+func (m *sandboxModel) observe(s *lifecycle.Sandbox, lastEndpoints types.Map) {
+	m.ID, m.Name = types.StringValue(s.ID), types.StringValue(s.Spec.Name)
+	m.ContainerID, m.ImageID, m.EngineID = optionalString(s.ContainerID()), optionalString(s.Base.ID), types.StringValue(s.EngineID)
+	m.Status, m.StopReason = optionalString(s.Status), optionalString(s.StopReason())
+
+	endpoints := map[string]attr.Value{}
+	maps.Copy(endpoints, lastEndpoints.Elements())
+	for _, p := range s.Spec.Ports {
+		if key := fmt.Sprintf("%d/%s", p.Internal, p.Protocol); p.External != 0 && endpoints[key] == nil {
+			endpoints[key] = types.StringValue(net.JoinHostPort(p.IP, strconv.Itoa(p.External)))
+		}
+	}
+	for port, address := range s.Endpoints() {
+		endpoints[port] = types.StringValue(address)
+	}
+	m.Endpoints = types.MapValueMust(types.StringType, endpoints)
+}
+
+// promised gives the planned value if there was one, which Terraform holds the result to.
+func promised[T attr.Value](planned, observed T) T {
+	if planned.IsUnknown() {
+		return observed
+	}
+	return planned
+}

@@ -1,0 +1,121 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	gopath "path"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/record"
+)
+
+// ValidateConfig checks what takes more than one value to see.
+func (r *sandboxResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var network, workdir, workspace types.String
+	var ports, mounts types.List
+	var files types.Map
+	diags := &resp.Diagnostics
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("network"), &network)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("workdir"), &workdir)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("workspace_id"), &workspace)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("ports"), &ports)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("mounts"), &mounts)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("files"), &files)...)
+
+	if len(ports.Elements()) > 0 && (network.IsNull() || network.ValueString() == "none") {
+		diags.AddAttributeError(path.Root("ports"), "Ports need a network", `The sandbox has no network, so it cannot publish ports. Set network = "bridge", or remove ports.`)
+	}
+	if !workspace.IsNull() && workdir.ValueString() != "" && gopath.Clean(workdir.ValueString()) == "/" {
+		diags.AddAttributeError(path.Root("workdir"), "Invalid workdir", `A workspace keeps workdir on a volume, which cannot be "/". Choose a directory such as "/workspace".`)
+	}
+	for i, mount := range mounts.Elements() {
+		object, _ := mount.(types.Object)
+		if readOnly, ok := object.Attributes()["read_only"]; ok && readOnly.Equal(types.BoolValue(false)) {
+			diags.AddAttributeWarning(path.Root("mounts").AtListIndex(i).AtName("read_only"), "Writable mount",
+				"The sandbox writes straight to this host directory. Destroy rolls nothing back there, and the guard does not protect it.")
+		}
+	}
+	spelled := map[string]string{}
+	for name := range files.Elements() {
+		if other, twice := spelled[gopath.Clean(name)]; twice {
+			diags.AddAttributeError(path.Root("files"), "File given twice", fmt.Sprintf("%q and %q are the same file. Remove one.", min(name, other), max(name, other)))
+		}
+		spelled[gopath.Clean(name)] = name
+	}
+}
+
+// ModifyPlan decides on replacement, and runs the guard wherever a plan can see that the sandbox would go.
+func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, end := r.begin(ctx, &resp.Diagnostics)
+	defer end()
+	remembered := readMemo(ctx, req.Private, &resp.Diagnostics)
+	if req.State.Raw.IsNull() {
+		r.planCreate(ctx, req, remembered, &resp.Diagnostics)
+		return
+	}
+	var state sandboxModel
+	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if !req.Plan.Raw.IsNull() {
+		r.planUpdate(ctx, req, state, remembered, resp)
+	}
+	if req.Plan.Raw.IsNull() || len(resp.RequiresReplace) > 0 {
+		r.guard(ctx, state.ID.ValueString(), state.EngineID.ValueString(), &resp.Diagnostics)
+	}
+}
+
+// planCreate also sees replacements: -replace and its kin bring the old private data, and a taint brings nothing.
+func (r *sandboxResource) planCreate(ctx context.Context, req resource.ModifyPlanRequest, remembered memo, diags *diag.Diagnostics) {
+	if remembered.Sandbox != "" {
+		r.guard(ctx, remembered.Sandbox, remembered.Engine, diags)
+		return
+	}
+	var name types.String
+	if diags.Append(req.Plan.GetAttribute(ctx, path.Root("name"), &name)...); name.ValueString() != "" && r.manager != nil {
+		r.manager.WarnIfHeld(ctx, name.ValueString())
+	}
+}
+
+func (r *sandboxResource) planUpdate(ctx context.Context, req resource.ModifyPlanRequest, state sandboxModel, remembered memo, resp *resource.ModifyPlanResponse) {
+	known, unknown := withPriorForUnknown(req.Plan, req.State, &resp.Diagnostics)
+	var plan sandboxModel
+	if resp.Diagnostics.Append(known.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
+	}
+	replacing := lifecycle.Replacements(state.spec(), plan.spec())
+	replacing = append(replacing, slices.DeleteFunc(lifecycle.FixedAttributes(), func(name string) bool { return !unknown[name] })...)
+	lost := state.Status.ValueString() == string(lifecycle.StatusLost)
+	if lost {
+		replacing = append(replacing, "status")
+	}
+	for _, name := range replacing {
+		resp.RequiresReplace.Append(path.Root(name))
+	}
+	if !unknown["status"] && !remembered.Mend && !lost {
+		return
+	}
+
+	// What only a start or a reclaim changes stays known otherwise, for the sake of what depends on it.
+	containerID, endpoints := state.ContainerID, state.Endpoints
+	if remembered.Mend || unknown["mode"] || plan.Mode != state.Mode || unknown["on_stop"] || plan.OnStop == record.OnStopReclaim && state.OnStop != plan.OnStop {
+		containerID, endpoints = types.StringUnknown(), types.MapUnknown(types.StringType)
+	}
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("container_id"), containerID)...)
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("endpoints"), endpoints)...)
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("status"), types.StringUnknown())...)
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("stop_reason"), types.StringUnknown())...)
+}
+
+// guard leaves the check to Delete while the engine is not yet known.
+func (r *sandboxResource) guard(ctx context.Context, id, engineID string, diags *diag.Diagnostics) {
+	if r.manager != nil {
+		r.gone(ctx, diags, "Sandbox not checked", r.manager.CheckRemoval(ctx, id), id, engineID)
+	}
+}

@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+
+	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/units"
+)
+
+// check adapts a function to a validator. Values that are unknown until apply are checked then.
+type check func(string) error
+
+func (check) Description(context.Context) string         { return "value must be valid" }
+func (check) MarkdownDescription(context.Context) string { return "value must be valid" }
+
+func (c check) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
+		return
+	}
+	if err := c(req.ConfigValue.ValueString()); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid "+req.Path.String(), sentence(strings.TrimSuffix(err.Error(), ".")+"."))
+	}
+}
+
+func checks(c check) []validator.String { return []validator.String{c} }
+
+// each checks every element of a list of strings.
+func each(c check) []validator.List {
+	return []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(c)}
+}
+
+// keyed checks every key of a map that has no null values.
+func keyed(c check) []validator.Map {
+	return []validator.Map{mapvalidator.NoNullValues(), mapvalidator.KeysAre(c)}
+}
+
+func argv() []validator.List {
+	return append(each(lifecycle.ValidateArgument), listvalidator.SizeAtLeast(1))
+}
+
+func environment() []validator.Map {
+	return []validator.Map{mapvalidator.KeysAre(check(lifecycle.ValidateEnvName)), mapvalidator.ValueStringsAre(check(lifecycle.ValidateArgument))}
+}
+
+func oneOf[T ~string](choices ...T) []validator.String {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	return []validator.String{stringvalidator.OneOf(words...)}
+}
+
+func nonEmpty(s string) error {
+	if s == "" {
+		return errors.New("the value is empty. Give one, or leave it out")
+	}
+	return nil
+}
+
+func duration(s string) error {
+	_, err := units.ParseDuration(s)
+	return err
+}
+
+func positiveDuration(s string) error {
+	d, err := units.ParseDuration(s)
+	if err == nil && d == 0 {
+		return fmt.Errorf(`%q is no time at all. Write a duration above zero, such as "10m"`, s)
+	}
+	return err
+}
+
+func sizeOfAtLeast(least int64) check {
+	return func(s string) error {
+		n, err := units.ParseSize(s)
+		if err == nil && n < least {
+			return fmt.Errorf(`%q is %d bytes, and the least is %s. Write it with a unit, such as "512m"`, s, n, units.RoughSize(least))
+		}
+		return err
+	}
+}
+
+func bytesOfAtMost(most int) check {
+	return func(s string) error {
+		if len(s) > most {
+			return fmt.Errorf("it has %d bytes, and the limit is %s. Put large inputs in the sandbox's source", len(s), units.RoughSize(int64(most)))
+		}
+		return nil
+	}
+}
+
+func timestamp(s string) error {
+	if _, err := time.Parse(time.RFC3339, s); err != nil {
+		return fmt.Errorf(`%q is not an RFC 3339 time. Write one with its zone, such as "2030-01-31T17:00:00Z"`, s)
+	}
+	return nil
+}
