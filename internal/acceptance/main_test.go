@@ -1,0 +1,108 @@
+// Package acceptance tests the provider binary with a real Terraform against a
+// real engine. Tests named TestCore… also run on OpenTofu and on other versions of Terraform.
+package acceptance
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"terraform-provider-sandbox/internal/enginetest"
+)
+
+func TestMain(m *testing.M) { enginetest.Main(m) }
+
+type (
+	lab    = enginetest.Lab
+	result = enginetest.Result
+)
+
+// newLab starts a parallel test.
+func newLab(t *testing.T) *lab {
+	t.Helper()
+	t.Parallel()
+	return enginetest.NewLab(t)
+}
+
+// needRoot is for tests that start an engine or mount a disk of their own.
+func needRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("this test needs root, for an engine or a mount of its own")
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func between[T float64 | time.Duration | int | int64](t *testing.T, what string, got, least, most T) {
+	t.Helper()
+	if got < least || got > most {
+		t.Fatalf("%s is %v, want %v to %v", what, got, least, most)
+	}
+}
+
+func none(t *testing.T, what string, found []string) {
+	t.Helper()
+	if len(found) > 0 {
+		t.Fatalf("there are %s: %q", what, found)
+	}
+}
+
+// holds requires a sandbox to have a file, without starting it.
+func holds(t *testing.T, l *lab, container, path, want string) {
+	t.Helper()
+	got, found := l.FileIn(container, path)
+	if !found || got != want {
+		t.Fatalf("%s in %s is %q (found: %t), want %q", path, container, got, found, want)
+	}
+}
+
+// removed requires that nothing of any sandbox is left on the engine.
+func removed(t *testing.T, l *lab) {
+	t.Helper()
+	none(t, "containers or records left", slices.Concat(l.Owned("container"), l.Owned("volume", "record")))
+}
+
+const blocked = "Destroy blocked"
+
+// workConfig is a sandbox with a budget, one command and an export of what the command wrote.
+const workConfig = `
+resource "sandbox" "lab" {
+  name  = local.name
+  image = local.image
+  # sandbox
+}
+resource "sandbox_timebox" "lab" {
+  sandbox_id = sandbox.lab.id
+  budget     = "10m"
+}
+resource "sandbox_exec" "work" {
+  sandbox_id = sandbox_timebox.lab.sandbox_id
+  script     = "mkdir -p results && echo first > results/report && echo ran >> /tmp/runs"
+}
+resource "sandbox_export" "results" {
+  sandbox_id  = sandbox.lab.id
+  path        = "/workspace/results"
+  destination = "out"
+  triggers    = { run = sandbox_exec.work.id }
+  # export
+}
+`
+
+const report = "/workspace/results/report"
+
+// scratchConfig is a sandbox that the guard lets go.
+const scratchConfig = `
+resource "sandbox" "lab" {
+  name       = local.name
+  image      = local.image
+  disposable = true
+  # sandbox
+}
+`
