@@ -87,6 +87,9 @@ func (tx *txn) declare(ctx context.Context, decl record.Declaration, takeNow boo
 	if err != nil {
 		return Export{}, err
 	}
+	if isNew && prior != nil && prior.Live {
+		warn(ctx, problem("Declaration taken over", "Sandbox %s already declared %q with this output, as %s, and this export takes its place. That is right if the other has left its state. If both are in a configuration, remove one: two may not share an output.", tx.Label(), decl.Path, prior.ID))
+	}
 	decl.ID = cmp.Or(decl.ID, newID("exp"))
 	if len(tx.Exports) >= MaxExports && prior == nil {
 		return Export{}, problem("Too many exports", "Sandbox %s has %d exports, which is the limit. Export a directory that holds several of them.", tx.Label(), MaxExports)

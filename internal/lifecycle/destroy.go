@@ -34,9 +34,6 @@ func (tx *txn) destroy(ctx context.Context) error {
 	if err := tx.clear(ctx); err != nil {
 		return err
 	}
-	if err := tx.saveSnapshot(ctx); err != nil {
-		return err
-	}
 	// The record gets no such event, in case the removal fails.
 	final := record.Journal{Events: slices.Clone(tx.Journal.Events)}
 	final.Add(tx.stamp(record.Event{Kind: record.Removed, UsedSeconds: seconds(tx.Used)}))
@@ -89,7 +86,8 @@ func (m *Manager) wasBeingRemoved(s *Sandbox) bool {
 // that did not happen: the budget stays in force, and finished commands are kept.
 func (tx *txn) recordRefusal(ctx context.Context, why error) error {
 	tx.m.withVisit(tx.ID, func(v *visit) {
-		tx.Finished, v.dropped, v.refused = append(tx.Finished, v.dropped...), nil, true
+		tx.Finished, v.dropped = append(tx.Finished, v.dropped...), nil
+		v.refused, v.keepBudget = true, true
 	})
 	// Past this much, the oldest results keep their exit codes and lose their output.
 	budget := 8 << 20
@@ -120,9 +118,8 @@ func (tx *txn) reclaimIfEphemeral(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if err := tx.saveSnapshot(ctx); err != nil {
-		return err
-	}
+	kept := *tx.Sandbox.Sandbox
+	kept.Exports, kept.Journal.Events = slices.Clone(tx.Exports), slices.Clone(tx.Journal.Events)
 	for i := range tx.Exports {
 		tx.Exports[i].Settled = true
 	}
@@ -133,6 +130,11 @@ func (tx *txn) reclaimIfEphemeral(ctx context.Context) error {
 		return err
 	}
 	if err := tx.removeContainer(ctx); err != nil {
+		// If it was started from outside at the last moment, the disk is in use and must not pass for scrap.
+		if c, _ := tx.m.engine.Container(ctx, tx.container.ID); c != nil && !c.StartedAt.Equal(tx.container.StartedAt) {
+			*tx.Sandbox.Sandbox = kept
+			err = errors.Join(err, tx.saveAnyway(ctx))
+		}
 		return err
 	}
 	return tx.leaveWorkspace(ctx)

@@ -119,8 +119,8 @@ func (tx *txn) runSetup(ctx context.Context) (err error) {
 			return err
 		}
 		if result.Outcome != wire.Succeeded {
-			p := problem("Setup failed", "Setup script %d of sandbox %s %s.%s\n\nCorrect the script and apply again.",
-				i+1, tx.Label(), describeResult(result), quoteOutput("its output", output.String())).at("setup")
+			p := problem("Setup failed", "Setup script %d of sandbox %s %s.%s\n\nCorrect the script and apply again. Until then, `docker cp %s:PATH .` shows what it left.",
+				i+1, tx.Label(), describeResult(result), quoteOutput("its output", output.String()), tx.Spec.Name).at("setup")
 			p.cause = errSetupFailed
 			return p
 		}

@@ -113,8 +113,15 @@ func (r *reader) weigh(ctx context.Context, look func(record.Declaration) (Expor
 	}
 	e := evidence{disposable: s.Spec.Disposable, sessions: s.Sessions, waived: s.Waived, resolved: map[string]string{}}
 	var paths []string
+	for _, p := range s.Spec.RequiredExports {
+		e.required = append(e.required, r.survivingPart(p)...)
+	}
 	for _, decl := range s.Exports {
-		if !decl.Protect || !r.reaches(decl.Path) {
+		if !decl.Protect {
+			continue
+		} else if !r.reaches(decl.Path) {
+			// It can no longer be compared or taken, so what is left of it needs an export of its own.
+			e.required = append(e.required, r.survivingPart(decl.Path)...)
 			continue
 		}
 		x, err := look(decl)
@@ -123,7 +130,6 @@ func (r *reader) weigh(ctx context.Context, look func(record.Declaration) (Expor
 		}
 		e.exports, paths = append(e.exports, x), append(paths, path.Clean(decl.Path))
 	}
-	e.required = slices.DeleteFunc(setOf(s.Spec.RequiredExports, path.Clean), func(p string) bool { return !r.reaches(p) })
 	if slices.ContainsFunc(e.required, func(p string) bool { return !slices.Contains(paths, p) }) {
 		for _, p := range slices.Concat(e.required, paths) {
 			at, err := r.locate(ctx, p)
@@ -195,6 +201,10 @@ func (tx *txn) clear(ctx context.Context) error {
 	}
 	waived, err := tx.m.judge(ctx, tx.Sandbox, causes)
 	if err != nil {
+		return err
+	}
+	// The snapshot can take minutes, so the last check comes after it.
+	if err := tx.saveSnapshot(ctx); err != nil {
 		return err
 	}
 	if err := tx.checkStill(ctx, before); err != nil {

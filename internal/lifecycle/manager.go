@@ -54,6 +54,8 @@ type visit struct {
 	holding time.Time
 	dropped []record.FinishedCommand
 	refused bool
+	// keepBudget says that something has failed in this run after which deleting the timebox must not lift it.
+	keepBudget bool
 }
 
 // New connects to nothing yet.

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -53,6 +54,16 @@ func (m *Manager) openReader(ctx context.Context, s *Sandbox) (*reader, error) {
 }
 
 func (r *reader) reaches(p string) bool { return r.container != "" && within(path.Clean(p), r.root) }
+
+// survivingPart gives the path itself, the part of it that outlived a lost sandbox, or nothing.
+func (r *reader) survivingPart(p string) []string {
+	if p = path.Clean(p); r.reaches(p) {
+		return []string{p}
+	} else if within(r.root, p) {
+		return []string{r.root}
+	}
+	return nil
+}
 
 // Open streams a path as a tar archive.
 func (r *reader) Open(ctx context.Context, p string) (io.ReadCloser, error) {
@@ -137,7 +148,9 @@ func (r *reader) fingerprint(ctx context.Context, at located, decl record.Export
 			return ""
 		}
 	}
-	return scope + fmt.Sprint(c.FinishedAt.UnixNano(), at.info.ModTime.UnixNano(), at.info.Size)
+	// A stopped disk changes only when files are written from the configuration, or by `docker cp`, which Delete catches.
+	files := sha256.Sum256(fmt.Appendf(nil, "%q", r.s.Spec.Files))
+	return scope + fmt.Sprintf("%d %d %d %x", c.FinishedAt.UnixNano(), at.info.ModTime.UnixNano(), at.info.Size, files)
 }
 
 var scanAnswer = regexp.MustCompile(`^\d+-[0-9a-f]{16}\n$`)

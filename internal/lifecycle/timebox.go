@@ -18,14 +18,25 @@ func (s *Sandbox) ActiveTimebox() *record.Timebox {
 	return s.Timebox
 }
 
+func (s *Sandbox) hasOtherTimebox(id string) bool {
+	held := s.ActiveTimebox()
+	return held != nil && held.ID != id && !held.Orphaned
+}
+
 // SetTimebox adds a timebox or, given the ID of the one in force, changes it.
 func (m *Manager) SetTimebox(ctx context.Context, id string, box record.Timebox) (*Sandbox, error) {
+	// Terraform creates a renamed timebox and deletes the old one in no fixed order.
+	for patience := time.Now().Add(3 * time.Second); time.Now().Before(patience); {
+		if s, err := m.Observe(ctx, id); err != nil || !s.hasOtherTimebox(box.ID) || engine.Sleep(ctx, 100*time.Millisecond) != nil {
+			break
+		}
+	}
 	s, err := m.change(ctx, id, func(tx *txn) error {
-		held := tx.ActiveTimebox()
-		if held != nil && held.ID != box.ID && !held.Orphaned {
+		if tx.hasOtherTimebox(box.ID) {
+			m.withVisit(id, func(v *visit) { v.keepBudget = true })
 			return problem("Sandbox already has a timebox",
 				"Sandbox %s has the timebox %s, and may have only one. Change that one or, if no state holds it, import it:\n  terraform import sandbox_timebox.<name> %s",
-				tx.Label(), held.ID, id).at("sandbox_id")
+				tx.Label(), tx.Timebox.ID, id).at("sandbox_id")
 		}
 		if box.ID == "" {
 			box.ID = newID("tbx")
@@ -76,7 +87,12 @@ func (m *Manager) LiftTimebox(ctx context.Context, id, timeboxID string) error {
 		if held := tx.ActiveTimebox(); held == nil || held.ID != timeboxID {
 			return nil
 		}
-		tx.Timebox.Orphaned, tx.Lease.LiftedAt = true, tx.clock.Now()
+		tx.Timebox.Orphaned = true
+		m.withVisit(id, func(v *visit) {
+			if !v.keepBudget {
+				tx.Lease.LiftedAt = tx.clock.Now()
+			}
+		})
 		return tx.save(ctx)
 	})
 	return err
