@@ -1,0 +1,55 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// pairs holds the two times of each round.
+type pairs struct{ ours, peers []time.Duration }
+
+func (p *pairs) add(ours, peer time.Duration) {
+	p.ours, p.peers = append(p.ours, ours), append(p.peers, peer)
+}
+
+// inTurn times both sides in each round. They take turns to go first, so that neither always finds the caches warm.
+func (r *run) inTurn(ours, peer func() time.Duration) pairs {
+	var p pairs
+	for round := range r.rounds {
+		if round%2 == 0 {
+			first := ours()
+			p.add(first, peer())
+		} else {
+			first := peer()
+			p.add(ours(), first)
+		}
+	}
+	return p
+}
+
+// row takes the ratio within each round, which cancels a machine's drift between rounds.
+func (p pairs) row(name, peer string, most float64) row {
+	var ratios []float64
+	for i := range p.ours {
+		ratios = append(ratios, float64(p.ours[i])/float64(p.peers[i]))
+	}
+	ratio := median(ratios)
+	return row{
+		name: name, ours: spell(median(p.ours)), peer: spell(median(p.peers)) + ", " + peer, ratio: fmt.Sprintf("%.2f", ratio),
+		target: fmt.Sprintf("at most %g", most), met: ratio <= most, rounds: len(ratios),
+	}
+}
+
+func timed(do func()) time.Duration {
+	began := time.Now()
+	do()
+	return time.Since(began)
+}
+
+func median[T time.Duration | float64](values []T) T {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
