@@ -1,0 +1,174 @@
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"terraform-provider-sandbox/internal/enginetest"
+)
+
+// newGitLab gives a lab with a bare repository, remote.git, that has one commit on main.
+func newGitLab(t *testing.T) *lab {
+	t.Helper()
+	l := newLab(t)
+	l.WriteFile(l.Home+"/gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
+	l = l.With("GIT_CONFIG_GLOBAL="+l.Home+"/gitconfig", "GIT_CONFIG_NOSYSTEM=1")
+	host(l, `git init -q seed && cd seed && echo one > file && echo '*.log' > .gitignore && git add . && git commit -qm first && git tag v1
+		git clone -q --bare . ../remote.git && git -C ../remote.git config http.receivepack true`)
+	return l
+}
+
+func host(l *lab, script string) string {
+	l.T.Helper()
+	return l.Run("sh", "-ec", script).OK().Line()
+}
+
+// gitInSandbox does what git in the sandbox would. The image has none, so the repository is copied out and back.
+func gitInSandbox(l *lab, script string) {
+	l.T.Helper()
+	host(l, fmt.Sprintf(`rm -rf inside; docker cp -q %[1]s:/workspace inside; (cd inside; %[2]s)
+		tar -C inside -c . | %[3]q exec %[1]s -- sh -c 'rm -rf .git; tar -x'`, l.Name, script, enginetest.Binary))
+}
+
+func gitConfig(repository string) string {
+	return fmt.Sprintf(`
+resource "sandbox" "lab" {
+  name   = local.name
+  image  = local.image
+  mode   = "stopped"
+  source = { git_repository = %[1]q, git_ref = "main" }
+  # sandbox
+}
+resource "sandbox_exec" "work" {
+  sandbox_id = sandbox.lab.id
+  script     = "echo two >> file; echo noise > build.log"
+}
+resource "sandbox_export" "branch" {
+  sandbox_id = sandbox_exec.work.sandbox_id
+  path       = "/workspace"
+  git        = { repository = %[1]q, branch = "task", message = "Uncommitted work" }
+}
+`, repository)
+}
+
+func TestCoreGitExportCarriesCommitsAndChangesAndNeverForces(t *testing.T) {
+	l := newGitLab(t)
+	subjects := func() string { return host(l, "git -C remote.git log --format=%s task | sort | xargs -d '\\n'") }
+	l.Config(gitConfig("remote.git")).Apply().OK()
+	first := l.Attr("sandbox_export.branch", "commit")
+	equal(t, "the branch", host(l, "cd remote.git; git rev-parse task; git show task:file; git ls-tree --name-only task | xargs"), first+"\none\ntwo\n.gitignore file")
+
+	// Nothing changed, or only what is ignored: no new commit.
+	l.Sh(l.Name, "echo more noise > build.log")
+	l.Plan().OK()
+	l.CLI("export", l.Name, "--json").OK(first)
+
+	gitInSandbox(l, "git commit -qam inside")
+	l.Sh(l.Name, "echo three > extra")
+	l.Destroy().Fails(blocked, "stale", "added extra")
+	l.Apply().OK()
+	equal(t, "the commits", subjects(), "Uncommitted work Uncommitted work first inside")
+
+	// Somebody else rewrites the branch.
+	host(l, "cd seed; git commit -q --allow-empty -m theirs; git push -qf ../remote.git HEAD:task")
+	l.Apply().Fails("has moved")
+	equal(t, "the commits", subjects(), "first theirs")
+	l.Destroy().Fails(blocked, "missing", "no longer holds")
+	l.Edit(`"task"`, `"task-2"`).Apply().OK()
+	l.Destroy().OK()
+	equal(t, "the other branch", host(l, "git -C remote.git show task-2:extra"), "three")
+}
+
+func TestGitOverHTTPKeepsTheTokenOnTheHost(t *testing.T) {
+	l := newGitLab(t)
+	git, err := exec.LookPath("git")
+	l.Must(err)
+	token := enginetest.Unique("t0ken")
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + l.Dir, "GIT_HTTP_EXPORT_ALL=1"}}
+	var down atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); down.Load() {
+			panic(http.ErrAbortHandler)
+		} else if password != token {
+			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		} else {
+			backend.ServeHTTP(w, r)
+		}
+	}))
+	defer server.Close()
+	l.Config(gitConfig(strings.Replace(server.URL, "://", "://ci:"+token+"@", 1) + "/remote.git")).Apply().OK()
+	l.With("SOUGHT="+token).CLI("exec", l.Name, "--env", "SOUGHT", "--", "sh", "-c", `grep -r "$SOUGHT" /workspace /.sandbox /proc/1/cmdline`).Exits(1)
+	l.Docker("inspect", l.Name, l.ID("sandbox.lab")+"-record").OK().Lacks(token)
+
+	l.Sh(l.Name, "echo three >> file")
+	l.WriteFile("remote.git/hooks/pre-receive", "#!/bin/sh\necho pushes are frozen; exit 1")
+	host(l, "chmod +x remote.git/hooks/pre-receive")
+	l.CLI("export", l.Name).Fails("pushes are frozen").Lacks(token)
+	l.CLI("rm", l.Name, "--yes").Exits(3, "stale").Lacks(token)
+	host(l, "rm remote.git/hooks/pre-receive")
+	l.CLI("export", l.Name).OK()
+
+	down.Store(true)
+	l.Destroy().Fails(blocked, "missing", "could not confirm")
+	down.Store(false)
+	l.Destroy().OK()
+	l.Run("grep", "-r", token, l.Home).Exits(1)
+}
+
+func TestNothingPlantedInTheSandboxsRepositoryRunsOnTheHost(t *testing.T) {
+	l := newGitLab(t)
+	l.Config(gitConfig("remote.git")).Apply().OK()
+	planted := "touch " + l.Path("ran-on-the-host")
+	l.Sh(l.Name, fmt.Sprintf(`mkdir -p .git/hooks
+		for hook in pre-push pre-commit post-commit reference-transaction post-index-change; do printf '#!/bin/sh\n%[1]s\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done
+		printf '[core]\nfsmonitor = %[1]s\nsshCommand = %[1]s\n[filter "x"]\nclean = %[1]s\n[credential]\nhelper = !%[1]s\n' >> .git/config
+		echo '* filter=x' > .gitattributes`, planted))
+	l.Apply().OK()
+	l.Destroy().OK()
+	equal(t, "the pushed file", host(l, "git -C remote.git show task:.gitattributes"), "* filter=x")
+	equal(t, "something ran on the host", l.Exists("ran-on-the-host"), false)
+}
+
+func TestWorkThatAPushDoesNotCarryIsNamedAndBlocksDestroy(t *testing.T) {
+	l := newGitLab(t)
+	l.Config(gitConfig("remote.git")).Apply().OK()
+	gitInSandbox(l, "git branch spike $(git commit-tree -m spike -p HEAD HEAD^{tree}); git stash -q; git stash apply -q")
+	refusal := l.Destroy().Fails(blocked, "no export", `branch "spike"`, "stash")
+	l.CLI("export", l.Name).OK("Work not pushed", `branch "spike"`)
+	l.Follow(refusal, "Export it").OK()
+	l.Destroy().OK()
+	equal(t, "the branch in the copy", host(l, "git -C *-export/workspace log -1 --format=%s spike"), "spike")
+}
+
+func TestPlainDirectoryIsPushedAndValuesWithADashStayValues(t *testing.T) {
+	l := newGitLab(t)
+	host(l, "mv remote.git ./-remote.git")
+	l.Config(gitConfig("-remote.git")).Edit(`git_ref = "main"`, `git_ref = "--upload-pack=touch ran"`).Apply().Fails("--upload-pack=touch ran")
+	equal(t, "the ref was run", l.Exists("ran"), false)
+
+	l.Edit("source = ", "# ").Edit(`path       = "/workspace"`, "path = \"/workspace\"\nwhen = \"destroy\"").Apply().OK()
+	l.Destroy().OK()
+	equal(t, "the branch", host(l, "cd ./-remote.git; git rev-list --count task; git ls-tree --name-only task | xargs"), "1\nbuild.log file")
+}
+
+func TestFollowUpInAWorkspaceBuildsOnWhatWasPushed(t *testing.T) {
+	l := newGitLab(t)
+	l.Config(gitConfig("remote.git")+`resource "sandbox_workspace" "bench" {}`).Edit("# sandbox", "workspace_id = sandbox_workspace.bench.id").Apply().OK()
+	l.Apply("-replace=sandbox.lab").OK()
+	equal(t, "the branch", host(l, "cd remote.git; git rev-list --count task; git show task:file | xargs"), "3\none two two")
+
+	// A mistyped ref loses nothing, and another one starts afresh.
+	l.Edit(`git_ref = "main"`, `git_ref = "mian"`).Apply().Fails("mian")
+	l.Edit(`"mian"`, `"main"`).Apply("-target=sandbox.lab").OK()
+	holds(t, l, l.Name, "/workspace/file", "one\ntwo\ntwo\n")
+	l.With("SANDBOX_DISCARD="+l.ID("sandbox.lab")).Edit(`"main"`, `"v1"`).Apply("-target=sandbox.lab").OK("Workspace starts afresh")
+	holds(t, l, l.Name, "/workspace/file", "one\n")
+	equal(t, "volumes of the workspace", len(l.Owned("volume", "workdir")), 1)
+}
