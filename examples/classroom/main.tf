@@ -1,0 +1,59 @@
+terraform {
+  required_providers {
+    sandbox = { source = "terraform.local/sandbox/sandbox" }
+  }
+}
+
+variable "image" {
+  description = "Any Linux image that has a shell."
+  type        = string
+  default     = "busybox"
+}
+
+variable "course" {
+  description = "The start of each sandbox's name."
+  type        = string
+  default     = "shell-101"
+}
+
+variable "students" {
+  description = "One sandbox is made for each."
+  type        = set(string)
+  default     = ["ada", "grace", "linus"]
+}
+
+resource "sandbox" "student" {
+  for_each = var.students
+
+  name   = "${var.course}-${each.key}"
+  image  = var.image
+  user   = "1000"
+  mode   = "stopped" # runs only while a terminal or a command does
+  cpus   = 1
+  memory = "256m"
+  labels = { course = var.course }
+  files = {
+    "/workspace/TASK.txt" = { content = "Hello, ${each.key}. Count the lines of /etc/passwd, and put the result in answer.txt.\n" }
+  }
+}
+
+resource "sandbox_timebox" "student" {
+  for_each = var.students
+
+  sandbox_id = sandbox.student[each.key].id
+  budget     = "2h"
+}
+
+resource "sandbox_export" "homework" {
+  for_each = var.students
+
+  sandbox_id  = sandbox.student[each.key].id
+  path        = "/workspace"
+  destination = "${path.module}/out/${each.key}"
+  when        = "destroy"
+}
+
+output "attach" {
+  description = "The command that opens each student's terminal."
+  value       = { for student, box in sandbox.student : student => "terraform-provider-sandbox attach ${box.name}" }
+}
