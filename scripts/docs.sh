@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Generates docs/ from the provider's schema, templates/ and examples/.
 #
-#   docs.sh [--check]    --check changes nothing, and fails on any difference
+#   docs.sh [--check]    --check changes nothing, and fails on any difference,
+#                        on a broken link and on a snippet that is not valid
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
@@ -40,6 +41,36 @@ generate() {
     --providers-schema "$work/schema.json" >"$work/log" 2>&1 || die "tfplugindocs failed:"$'\n'"$(tail -n 20 "$work/log")"
 }
 
+# check_links follows every relative link in the README and the docs, and its anchor.
+check_links() {
+  local page link target broken=
+  while IFS=: read -r page link; do
+    link=${link#']('}
+    target=$page
+    [[ $link == '#'* ]] || target=$(dirname "$page")/${link%%#*}
+    if [[ ! -e $target ]] || { [[ $link == *'#'* ]] && ! anchors "$target" | grep -xF -- "${link#*#}" >/dev/null; }; then
+      broken+=$'\n'"  ${page#"$repo"/}: $link"
+    fi
+  done < <(grep -roE '\]\([^):]+\)' "$repo/README.md" "$repo/docs" | sed 's/)$//')
+  [[ -z $broken ]] || die "these links lead nowhere:$broken"
+}
+
+anchors() {
+  sed -nE 's/^#+ +//p; s/^<a id="(.*)"><\/a>$/\1/p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'
+}
+
+# check_snippets validates the reference pages' examples, in the directory that dump_schema initialised.
+check_snippets() {
+  local directory flags
+  for directory in "$repo"/examples/{provider,{resources,data-sources,actions,list-resources}/*}; do
+    rm -f "$work"/*.tf "$work"/*.tfquery.hcl
+    cp "$directory"/*.tf* "$work"
+    flags=-no-color
+    [[ $directory != */list-resources/* ]] || flags=-query
+    "$terraform" -chdir="$work" validate "$flags" >"$work/log" 2>&1 || die "${directory#"$repo"/} is not valid:"$'\n'"$(cat "$work/log")"
+  done
+}
+
 dump_schema
 if (($# == 0)); then
   generate "$repo"
@@ -52,3 +83,5 @@ for directory in docs templates examples; do
 done
 generate "$work/copy"
 diff -ruN "$repo/docs" "$work/copy/docs" || die "docs/ is out of date; run make docs and commit the result"
+check_snippets
+check_links
