@@ -159,7 +159,11 @@ resource "sandbox_export" "each" {
 	host := l.With("LC_ALL=C")
 	equal(t, "the directory's files", host.Run("sh", "-c", `cd "$0" && `+digest, out+"t").OK().Line(), want)
 	equal(t, "the archive's files", host.Run("sh", "-c", `mkdir x && tar -C x -xzf "$0" && cd x/t && chmod u+w ro && `+digest, out+"t.tar.gz").OK().Line(), want)
-	l.Run("tar", "--numeric-owner", "-tvzf", out+"t.tar.gz").OK("-rwsr-sr-x 1000/1000", "prw-")
+	owner := "1000/1000"
+	if enginetest.OnPodman() {
+		owner = "0/0" // Podman gives every file the sandbox's user.
+	}
+	l.Run("tar", "--numeric-owner", "-tvzf", out+"t.tar.gz").OK("-rwsr-sr-x "+owner, "prw-")
 	l.Run("sh", "-c", `cd "$0" && for sums in .sandbox-export/*.sha256; do sha256sum --quiet -c "$sums" && echo "$sums"; done`, out).OK("t.sha256", "t.tar.gz.sha256", "t.tar.zst.sha256")
 
 	for name, mode := range map[string]os.FileMode{"ro": os.ModeDir | 0o555, "ro/script": 0o755, "setuid": 0o755, "empty": os.ModeDir | 0o755} {

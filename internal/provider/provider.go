@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-sandbox/internal/engine"
@@ -49,7 +48,7 @@ func Serve(ctx context.Context, version string, debug bool) error {
 	p := &Provider{version: version, backend: &backend{alive: ctx}}
 	served := make(chan error, 1)
 	go func() {
-		served <- providerserver.Serve(ctx, func() provider.Provider { return p }, providerserver.ServeOpts{Address: Address, Debug: debug})
+		served <- p.serve(debug)
 	}()
 	var err error
 	select {
