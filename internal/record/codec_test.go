@@ -1,0 +1,136 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+func encoded[T Document](t *testing.T, revision uint64, doc T) []byte {
+	t.Helper()
+	data, err := encodeSlot(revision, doc)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// policyOf reads a slot as the supervisor does.
+func policyOf(t *testing.T, slot []byte) (policy wire.Policy) {
+	t.Helper()
+	_, body, err := wire.ReadSection(bufio.NewReader(bytes.NewReader(slot)))
+	if err = errors.Join(err, json.Unmarshal(body, &policy)); err != nil {
+		t.Fatal(err)
+	}
+	return policy
+}
+
+func TestRecordsRoundTrip(t *testing.T) {
+	wantSlot(t, encoded(t, 1, sandboxV1()), 1, sandboxV1())
+	wantSlot(t, encoded(t, 2, firstRevisionV1()), 2, firstRevisionV1())
+	wantSlot(t, encoded(t, 1<<40, workspaceV1()), 1<<40, workspaceV1())
+}
+
+func TestThePolicyKeepsTheFormThatOldSupervisorsRead(t *testing.T) {
+	want := wire.Policy{
+		Mode: wire.ModeKeepAlive, WarmWindow: 90 * time.Second, IdleTimeout: 24 * time.Hour, PresenceAware: true,
+		Service: []string{"httpd", "-f"}, TCPPorts: []int{80}, UDP: true, VisitAt: at(2), Lease: sandboxV1().Lease,
+	}
+	wantEqual(t, policyOf(t, fixture(t, "sandbox.record")), want)
+	wantEqual(t, policyOf(t, encoded(t, 1, sandboxV1())), want)
+}
+
+func TestSetupRunsWithNoServiceAndNoLease(t *testing.T) {
+	s := sandboxV1()
+	s.Disk.State = DiskPreparing
+	wantEqual(t, s.Policy(), wire.Policy{Mode: wire.ModeAuto, PresenceAware: true, WarmWindow: time.Minute})
+}
+
+func TestANewerFormatIsRefusedWhateverItsShape(t *testing.T) {
+	_, err := unmarshal[Sandbox](fmt.Appendf(nil, `{"format":%d,"record":["anything"]}`, Format+1))
+	if !errors.Is(err, ErrNewerFormat) || !strings.Contains(err.Error(), "Upgrade the provider") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatIsNotARecordIsAnError(t *testing.T) {
+	for _, data := range []string{"", "null", "{}", `{"record":{}}`, `{"format":-1,"record":{}}`, `{"format":1}`, `{"format":1,"record":{"used":"1h"}}`} {
+		if _, err := unmarshal[Sandbox]([]byte(data)); err == nil || errors.Is(err, ErrNewerFormat) {
+			t.Errorf("%q gave %v", data, err)
+		}
+	}
+}
+
+func TestASlotCutAnywhereIsTorn(t *testing.T) {
+	whole := encoded(t, 3, workspaceV1())
+	for n := range whole {
+		if _, _, err := openSlot(whole[:n]); !errors.Is(err, wire.ErrTorn) {
+			t.Fatalf("the first %d bytes gave %v", n, err)
+		}
+	}
+}
+
+func TestASlotWithSectionsOfTwoRevisionsIsTorn(t *testing.T) {
+	mixed := wire.AppendSection(wire.AppendSection(nil, 5, []byte("{}")), 3, fixture(t, "first-revision.label"))
+	if _, _, err := openSlot(mixed); !errors.Is(err, wire.ErrTorn) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARecordTooLargeToReadIsNotWritten(t *testing.T) {
+	s := Sandbox{Spec: Spec{Setup: []string{strings.Repeat("x", wire.MaxSection)}}}
+	if _, err := encodeSlot(1, s); err == nil || !strings.Contains(err.Error(), "over its limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// FuzzOpenSlot also reads its input as a bare record, as in a label, since a mutation seldom passes a checksum.
+func FuzzOpenSlot(f *testing.F) {
+	for _, name := range []string{"sandbox.record", "workspace.record", "first-revision.label"} {
+		data := fixture(f, name)
+		f.Add(data)
+		f.Add(data[:len(data)/2])
+		if _, body, err := openSlot(data); err == nil {
+			f.Add(body)
+		}
+	}
+	for _, seed := range []string{"", "1 -1 0\n", "1 33554433 0\n", `{"format":2}`, `{"format":1,"record":null}`, `{"format":1,"record":{"spec":{"warm_window":"1e9d"},"disk":{"state":"ready"}}}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, body, err := openSlot(data); err == nil {
+			data = body
+		}
+		checkRewrite[Sandbox](t, data)
+		checkRewrite[Workspace](t, data)
+	})
+}
+
+// checkRewrite holds that whatever is read, and can be written, reads back as the same record.
+func checkRewrite[T Document](t *testing.T, data []byte) {
+	doc, err := unmarshal[T](data)
+	if err != nil {
+		return
+	}
+	first, err := encodeSlot(1, *doc)
+	if err != nil {
+		return
+	}
+	_, body, err := openSlot(first)
+	if err == nil {
+		doc, err = unmarshal[T](body)
+	}
+	if err != nil {
+		t.Fatalf("%q cannot be read back: %v", first, err)
+	}
+	if second := encoded(t, 1, *doc); !bytes.Equal(first, second) {
+		t.Fatalf("%q became %q", first, second)
+	}
+}
