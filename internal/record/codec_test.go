@@ -41,7 +41,7 @@ func TestRecordsRoundTrip(t *testing.T) {
 func TestThePolicyKeepsTheFormThatOldSupervisorsRead(t *testing.T) {
 	want := wire.Policy{
 		Mode: wire.ModeKeepAlive, WarmWindow: 90 * time.Second, IdleTimeout: 24 * time.Hour, PresenceAware: true,
-		Service: []string{"httpd", "-f"}, TCPPorts: []int{80}, UDP: true, VisitAt: at(2), Lease: sandboxV1().Lease,
+		Service: []string{"httpd", "-f"}, TCPPorts: []int{80}, UDP: true, VisitAt: at(2), Lease: sandboxV1().Lease, Watch: []string{"/work/out"},
 	}
 	wantEqual(t, policyOf(t, fixture(t, "sandbox.record")), want)
 	wantEqual(t, policyOf(t, encoded(t, 1, sandboxV1())), want)

@@ -89,7 +89,7 @@ func sandboxV1() Sandbox {
 			CPUs:  1.5, Memory: "512m", PIDsLimit: 64, NoNewPrivileges: true, CapDrop: []string{"ALL"}, Runtime: "runsc",
 		},
 		Base:     Base{ID: "sha256:ba5e", User: "nobody"},
-		Disk:     Disk{ID: "disk-1", State: DiskReady, UID: 1000, GID: 50, SourceDigest: "d1", Files: []string{"/etc/motd"}, Workdir: "workdir-1"},
+		Disk:     Disk{ID: "disk-1", State: DiskReady, UID: 1000, GID: 50, SourceDigest: "d1", Files: []string{"/etc/motd"}, Workdir: "workdir-1", Fingerprints: map[string]string{"/work/out": "3-f1"}},
 		HostDirs: map[string]string{"data": "/host/data"},
 		Timebox:  &Timebox{ID: "tbx-1", Budget: "10m", Deadline: "2030-01-01T00:15:00Z", Grace: "5s", Orphaned: true},
 		Lease:    wire.Lease{BudgetEnd: at(600), MaxRun: 595 * time.Second, Deadline: at(900), Grace: 5 * time.Second, LiftedAt: at(20)},
@@ -100,7 +100,7 @@ func sandboxV1() Sandbox {
 				SkipMissing: true, Protect: true, Overwrite: true, MaxSize: "1GiB", Triggers: map[string]string{"run": "exec-1"},
 			},
 			ID: "exp-1", Live: true, Run: "run-1", Settled: true,
-			Receipt: &Receipt{At: at(8), Skipped: true, Output: "/host/out/out.tar.gz", SHA256: "5a", Files: 3, Bytes: 4096},
+			Receipt: &Receipt{At: at(8), Skipped: true, Output: "/host/out/out.tar.gz", SHA256: "5a", Files: 3, Bytes: 4096, Watch: "/work/out"},
 		}, {
 			ExportSpec: ExportSpec{Path: "/work", Git: &GitTarget{Repository: "../app.git", Branch: "task", Message: "Save"}, Format: "directory", When: WhenDestroy, MaxSize: "32GiB"},
 			ID:         "exp-2",

@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+func TestSessionsOf(t *testing.T) {
+	ours := func(role, id string) engine.Exec {
+		return engine.Exec{Argv: []string{wire.Binary, role, id}, Terminal: role == wire.RoleTerminal}
+	}
+	shell := engine.Exec{Argv: []string{"sh"}, Terminal: true}
+	for _, test := range []struct {
+		name  string
+		execs []engine.Exec
+		idle  int
+		want  []Session
+	}{
+		{"helpers are not work", []engine.Exec{ours(wire.RoleHold, ""), ours(wire.RoleScan, "/"), ours(wire.RoleEnd, "a")}, 0, nil},
+		{
+			"commands and terminals go by their IDs", []engine.Exec{ours(wire.RoleRun, "a"), ours(wire.RoleDetached, "b"), ours(wire.RoleTerminal, "c")}, 0,
+			[]Session{{ID: "a"}, {ID: "b", Detached: true}, {ID: "c", Terminal: true}},
+		},
+		{"a plain exec goes by its program and not its arguments", []engine.Exec{{Argv: []string{"login", "hold", "hunter2"}}}, 0, []Session{{Program: "login"}}},
+		{"an idle terminal does not hide a busy one", []engine.Exec{shell, shell}, 1, []Session{{Program: "sh", Terminal: true}}},
+		{"idle terminals never hide a command", []engine.Exec{ours(wire.RoleRun, "a"), shell}, 2, []Session{{ID: "a"}}},
+	} {
+		wantEqual(t, test.name, sessionsOf(test.execs, test.idle), test.want)
+	}
+}
+
+func TestTheEventLogSurvivesNoiseAndKeepsEachRunsLastBeat(t *testing.T) {
+	line := func(second, run, kind string) string {
+		return `{"time":"2030-01-01T00:00:` + second + `Z","run":"2030-01-01T00:00:` + run + `Z","kind":"` + kind + `"}` + "\n"
+	}
+	stream := `ind":"beat"}` + "\n" + line("01", "01", "started") + line("02", "01", "beat") + "{}\n" + strings.Repeat("x", 100<<10) + "\n" +
+		line("03", "01", "beat") + line("09", "08", "beat") + `{"time":"2030`
+	for _, size := range []int{1, 7, len(stream)} {
+		var log eventLog
+		for chunk := range slices.Chunk([]byte(stream), size) {
+			if _, err := io.WriteString(&log, string(chunk)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wantEqual(t, "events", log.events, append(logOf(1, 3, ""), logOf(8, 9, "")[1]))
+	}
+}
+
+func TestStatus(t *testing.T) {
+	up, down := &engine.Container{Running: true}, exited(1, 2, 0)
+	for _, test := range []struct {
+		name      string
+		container *engine.Container
+		disk      record.DiskState
+		mode      wire.Mode
+		sessions  []Session
+		want      Status
+	}{
+		{"work comes before keep_alive", up, record.DiskReady, wire.ModeKeepAlive, []Session{{}}, StatusActive},
+		{"idle under keep_alive", up, record.DiskReady, wire.ModeKeepAlive, nil, StatusKeepAlive},
+		{"idle under auto", up, record.DiskReady, wire.ModeAuto, nil, StatusWarm},
+		{"down with its disk", down, record.DiskReady, wire.ModeKeepAlive, nil, StatusStopped},
+		{"a disk that went behind our back", nil, record.DiskReady, wire.ModeAuto, nil, StatusLost},
+		{"a disk that we discarded", nil, record.DiskReclaimed, wire.ModeAuto, nil, StatusReclaimed},
+		{"a cold start that was cut short", down, record.DiskPreparing, wire.ModeAuto, nil, StatusReclaimed},
+	} {
+		s := &Sandbox{Sandbox: readyRecord(), container: test.container, Sessions: test.sessions}
+		s.Disk.State, s.Spec.Mode = test.disk, test.mode
+		wantEqual(t, test.name, s.status(), test.want)
+	}
+}
