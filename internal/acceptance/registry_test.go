@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -36,11 +37,20 @@ type privateRegistry struct {
 func startRegistry(t *testing.T, l *lab) *privateRegistry {
 	t.Helper()
 	r := &privateRegistry{password: enginetest.Unique("pass:word"), lab: l, content: map[string][]byte{}}
-	server := httptest.NewServer(r)
+	server := httptest.NewUnstartedServer(r)
 	r.address = server.Listener.Addr().String()
+	if enginetest.OnPodman() {
+		// Podman's socket pulls only over TLS. The private engine has a home of its own to trust the certificate in.
+		server.StartTLS()
+		home := filepath.Join(filepath.Dir(strings.TrimPrefix(engineAddress(l), "unix://")), "engine", "home")
+		l.WriteFile(filepath.Join(home, ".config", "containers", "certs.d", r.address, "ca.crt"),
+			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	} else {
+		server.Start()
+	}
 	t.Cleanup(func() {
 		if server.Close(); t.Failed() && !r.wasAskedFor("") {
-			t.Logf("The engine never reached the registry at %s. It must share this test's network namespace, and accept plain HTTP on loopback.", r.address)
+			t.Logf("The engine never reached the registry at %s. It must share this test's network namespace.", r.address)
 		}
 	})
 	return r
@@ -145,11 +155,12 @@ echo '{"Username": "ci", "Secret": %q}'
 `, helped.password))
 	l.Must(os.Chmod(l.Path("bin/docker-credential-test"), 0o755))
 
-	applied := l.With("PATH="+l.Path("bin")+":"+os.Getenv("PATH"), "TF_LOG_PROVIDER=trace").Config(config).Apply().OK("pulling " + filed.address)
+	l.With("PATH="+l.Path("bin")+":"+os.Getenv("PATH"), "TF_LOG_PROVIDER=debug", "TF_LOG_PATH="+l.Path("provider.log")).Config(config).Apply().OK()
+	log := l.ReadFile("provider.log")
 	for name, r := range registries {
 		holds(t, l, l.ID("sandbox."+name), "/version", name)
-		applied.Lacks(r.password)
-		equal(t, "whether the state has a password", strings.Contains(l.ReadFile("terraform.tfstate"), r.password), false)
+		equal(t, "whether the pull is logged", strings.Contains(log, "pulling "+r.address), true)
+		equal(t, "whether the log or the state has a password", strings.Contains(log+l.ReadFile("terraform.tfstate"), r.password), false)
 	}
 	equal(t, "what the helper was asked", l.ReadFile("bin/docker-credential-test.calls"), "get "+helped.address+"\n")
 }
