@@ -58,7 +58,10 @@ func TestCoreFailedJobStillYieldsItsLogs(t *testing.T) {
 
 func TestFinalExportThatFailsBlocksDestroy(t *testing.T) {
 	l := newLab(t)
-	l.Config(jobConfig).Edit("exit 3", "true").Apply().OK()
+	l.WriteFile("out/logs", "not an export")
+	l.Config(jobConfig).Edit("exit 3", "true").Apply().Fails("Output path is taken")
+	l.Must(os.Remove(l.Path("out/logs")))
+	l.Apply().OK()
 	l.WriteFile("out/logs/mine", "not an export")
 	refusal := l.Destroy().Fails(blocked, "missing: /workspace/logs", "output path is taken")
 	equal(t, "the user's file", l.ReadFile("out/logs/mine"), "not an export")

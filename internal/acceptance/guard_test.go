@@ -283,6 +283,8 @@ func TestLargeExportIsStaleAfterAChangeThatKeepsSizeAndTime(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	l.Via(proxy).Plan().OK()
+	l.CLI("stop", l.Name).OK()
+	l.Via(proxy).Plan("-destroy").Exits(2)
 	l.Sh(l.Name, `cp -p results/report /tmp/was && echo FIRST > results/report && touch -r /tmp/was results/report`)
 	l.Destroy().Fails(blocked, "changed report")
 

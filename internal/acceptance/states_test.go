@@ -148,7 +148,7 @@ func TestSetupFollowsSourceAndFilesAndFilesChangeInPlace(t *testing.T) {
   user    = "1000"
   source  = { directory = "src" }
   files   = { "/workspace/one" = { content = "files " }, "/etc/app/two" = { content = "two", mode = "0755" } }
-  setup   = ["cat from-source one > order", "echo setup >> order\r\necho again >> order\r\n"]`).Apply().OK()
+  setup   = ["cat from-source one > order", "\ufeffecho setup >> order\r\necho again >> order\r\n"]`).Apply().OK()
 	holds(t, l, l.Name, "/workspace/order", "source files setup\nagain\n")
 	equal(t, "the used time", l.Ls(l.Name).UsedSeconds, 0)
 
@@ -251,16 +251,16 @@ data "sandbox_list" "none" {
 	equal(t, "the name", reader.Attr("data.sandbox.by_id", "name"), l.Name)
 	equal(t, "the list", reader.Attr("data.sandbox_list.mine", "ids"), `["`+id+`"]`)
 	equal(t, "the empty list", reader.Attr("data.sandbox_list.none", "ids"), `[]`)
-	if exports := reader.Attr("data.sandbox.by_id", "exports"); !strings.Contains(exports, `"path":"/workspace/results"`) {
+	if exports := reader.Attr("data.sandbox.by_id", "exports"); !strings.Contains(exports, `"status":"current"`) {
 		t.Fatalf("the exports are %s", exports)
 	}
 
-	// The reader resolved the relative destination last, and a destroy goes by its own directory all the same.
+	l.CLI("export", id).OK("-> " + l.Path("out/results"))
 	l.Destroy().OK()
 	reader.Config(fmt.Sprintf(`
 data "sandbox_journal" "gone" { sandbox_id = %q }
 output "kinds" { value = join(" ", data.sandbox_journal.gone.events[*].kind) }`, id)).
-		Apply().OK(`"created started exec_started exec_finished exported stopped removed"`)
-	equal(t, "lines in the journal's file", strings.Count(l.ReadFile(l.JournalDir()+"/"+id+".jsonl"), "\n"), 7)
+		Apply().OK(`"created started exec_started exec_finished exported exported stopped removed"`)
+	equal(t, "lines in the journal's file", strings.Count(l.ReadFile(l.JournalDir()+"/"+id+".jsonl"), "\n"), 8)
 	l.CLI("journal", l.Name, "--timeline").OK("# active", "- warm", ". stopped")
 }

@@ -212,3 +212,10 @@ func TestUsedTimeIsExactAcrossStopsAColdStartAndAnEngineRestart(t *testing.T) {
 	}
 	book(l.AwaitStop(l.Name).Ran())
 }
+
+func TestRenamingATimeboxWithoutMovedKeepsTheBudget(t *testing.T) {
+	l := newLab(t)
+	l.Config(timeboxConfig(`mode = "stopped"`, `budget = "1h"`)).Apply().OK()
+	l.Edit(`"sandbox_timebox" "lab"`, `"sandbox_timebox" "renamed"`).Apply().OK("1 added, 0 changed, 1 destroyed")
+	equal(t, "the budget left", *l.Ls(l.Name).RemainingSeconds, 3600)
+}

@@ -106,7 +106,7 @@ func TestWorkspaceExpiresOnlyWhenEmptyAndGCFreesIt(t *testing.T) {
 	l := newWorkspaceLab(t)
 	l.Edit("# workspace", `expires_after = "1s"`).Apply().OK()
 	l.Sh(l.Name, "echo old > notes; sleep 1.5")
-	l.CLI("gc").OK().Lacks("workspace")
+	l.CLI("gc").OK().Lacks("removed workspace")
 	l.Refresh()
 	equal(t, "expired while in use", l.Attr("sandbox_workspace.bench", "expired"), "false")
 
@@ -129,7 +129,7 @@ func TestWorkspaceHoldsTheUnexportedWorkOfALostSandbox(t *testing.T) {
 	l.Edit("# workspace", `expires_after = "1s"`).Edit("disposable   = true", "").Apply().OK()
 	l.Sh(l.Name, "echo precious > notes; sleep 1")
 	l.Docker("rm", "--force", l.Name).OK()
-	l.CLI("gc").OK().Lacks("workspace", "sandbox ")
+	l.CLI("gc").OK().Lacks("removed workspace", "removed sandbox")
 	l.Apply().Fails("Sandbox lost", blocked, "no export")
 
 	l.TF("state", "rm", "sandbox.lab").OK()
@@ -141,4 +141,21 @@ func TestWorkspaceHoldsTheUnexportedWorkOfALostSandbox(t *testing.T) {
 	if left := strings.Join(l.Owned("volume"), " "); strings.Contains(left, "wsp-") {
 		t.Fatalf("volumes are left: %s", left)
 	}
+}
+
+func TestExportAboveAWorkspaceIsWholeOrRefused(t *testing.T) {
+	l := newWorkspaceLab(t)
+	l.Edit("# sandbox", `workdir = "/srv/work"`).Apply().OK()
+	exported := l.CLI("export", l.Name, "/srv", "--to", "out")
+	if enginetest.OnPodman() {
+		exported.Fails(`"/srv/work" mounted in it`)
+		return
+	}
+	exported.OK()
+	equal(t, "the workspace's file", l.ReadFile("out/srv/work/main"), "one")
+
+	// What survives a loss is still guarded, though its declaration can no longer be compared.
+	l.Docker("rm", "--force", l.Name).OK()
+	l.Follow(l.Destroy().Fails(blocked, "no export: /srv/work"), "Export it").OK()
+	l.Destroy().OK()
 }

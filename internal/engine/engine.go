@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -89,6 +90,8 @@ type Info struct {
 	ID string
 	// Arch is spelled as for GOARCH.
 	Arch string
+	// OmitsMounts says that a copy of a directory of a stopped container leaves out what is mounted below it.
+	OmitsMounts bool
 	// skew is the engine's clock less this host's.
 	skew time.Duration
 }
@@ -114,11 +117,11 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 		}
 		// Docker 20.10 gives every daemon on a machine one ID. Podman, known by a
 		// backend that only it reports, makes up a new ID for each answer.
-		id := raw.ID
-		if raw.DockerRootDir != "" && strings.Contains(strings.Join(raw.Plugins.Log, " "), "k8s-file") {
+		id, podman := raw.ID, slices.Contains(raw.Plugins.Log, "k8s-file")
+		if podman {
 			id = "podman-" + raw.Name
 		}
-		info := Info{ID: fmt.Sprintf("%s@%.4x", id, sha256.Sum256([]byte(raw.DockerRootDir))), Arch: goArch(raw.Architecture)}
+		info := Info{ID: fmt.Sprintf("%s@%.4x", id, sha256.Sum256([]byte(raw.DockerRootDir))), Arch: goArch(raw.Architecture), OmitsMounts: podman}
 		// A reading that falls within the round trip shows no skew at all.
 		if at, err := time.Parse(time.RFC3339Nano, raw.SystemTime); err == nil && (at.Before(sent) || at.After(time.Now())) {
 			info.skew = time.Until(at)

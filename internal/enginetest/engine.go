@@ -61,6 +61,10 @@ func (l *Lab) AwaitStop(name string) (c Container) {
 func (l *Lab) FileIn(name, path string) (string, bool) {
 	l.T.Helper()
 	copied := l.Docker("cp", name+":"+path, "-")
+	if copied.Code != 0 && OnPodman() {
+		// Podman fails a copy from a container that stops meanwhile.
+		copied = l.Docker("cp", name+":"+path, "-")
+	}
 	archive := tar.NewReader(strings.NewReader(copied.Stdout))
 	if _, err := archive.Next(); copied.Code != 0 || err != nil {
 		return "", false

@@ -80,3 +80,16 @@ func (o occupant) judge(ctx context.Context, spec Spec, opts Options) (verdict, 
 	}
 	return verdict{intact: found.diff.Total == 0}, nil
 }
+
+// CheckOutput gives the ErrForeign that Stage would, for an export that is taken later. It writes nothing.
+func CheckOutput(ctx context.Context, spec Spec, opts Options) error {
+	s, leave, err := visitSlot(ctx, spec)
+	if errors.Is(err, ErrNoCopy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer leave()
+	_, err = findOccupant(s, spec, opts)
+	return err
+}

@@ -14,7 +14,10 @@ import (
 
 // stream is one open tar stream from a sandbox.
 type stream struct {
-	path  string
+	path string
+	// root is the name of the first entry, once begun is set.
+	root  string
+	begun bool
 	tar   *tar.Reader
 	close func()
 }
@@ -45,6 +48,12 @@ func (s *stream) next() (*tar.Header, string, error) {
 	case err != nil && !errors.Is(err, tar.ErrInsecurePath): // relative is stricter
 		return nil, "", &sourceError{s.path, err}
 	}
+	if !s.begun {
+		// Podman calls a volume of a stopped container "/", and what is in it "/name".
+		if s.begun, s.root = true, path.Base(s.path); h.Name == "/" && h.Typeflag == tar.TypeDir {
+			s.root = ""
+		}
+	}
 	name := h.Name
 	if h.Typeflag == tar.TypeDir {
 		name = strings.TrimSuffix(name, "/")
@@ -54,7 +63,7 @@ func (s *stream) next() (*tar.Header, string, error) {
 }
 
 func (s *stream) relative(name string) (string, error) {
-	base := path.Base(s.path)
+	base := s.root
 	if name == base {
 		return "", nil
 	}

@@ -86,7 +86,7 @@ func (tx *txn) takeBranch(ctx context.Context, r *reader, decl record.Declaratio
 		warn(ctx, problem("Work not pushed", "The push from sandbox %s to %s does not carry: %s.\n\nDestroy is blocked until that is merged or deleted in the sandbox, or %q is also exported to a directory.",
 			tx.Label(), branchName(*decl.Git), strings.Join(state.Left, "; "), decl.Path))
 	}
-	return record.Receipt{At: tx.clock.Now(), Output: branchName(*decl.Git), Files: state.Files, Bytes: state.Bytes, Push: &push}, nil
+	return record.Receipt{At: tx.clock.Now(), Output: branchName(*decl.Git), Files: state.Files, Bytes: state.Bytes, Watch: at.path, Push: &push}, nil
 }
 
 func (r *reader) examineBranch(ctx context.Context, e *Export, at located, d depth) error {

@@ -108,7 +108,7 @@ func (m *Manager) awaitStop(ctx context.Context, s *Sandbox, commandID string, c
 			return err
 		}
 	}
-	return problem("Command did not start", "Starting a process in sandbox %s failed: %v\n\nCheck the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
+	return problem("Command did not start", "Starting a process in sandbox %s failed: %v\n\nCheck that the image has the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
 		s.Label(), cause, m.commandLine("stop", s.ID))
 }
 
@@ -123,6 +123,9 @@ func (m *Manager) callAwake(ctx context.Context, wake func(context.Context) (*Sa
 		c, cause := m.call(ctx, s, spec, command)
 		if cause == nil {
 			return s, c, nil
+		}
+		if spec.User != "" {
+			cause = fmt.Errorf("as user %q: %w", spec.User, cause)
 		}
 		if err := m.awaitStop(ctx, s, id, cause); err != nil {
 			return nil, nil, err

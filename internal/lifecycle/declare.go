@@ -104,6 +104,11 @@ func (tx *txn) declare(ctx context.Context, decl record.Declaration, takeNow boo
 	}
 	defer r.close()
 
+	if !takeNow && decl.Git == nil && decl.Protect && decl.Receipt == nil {
+		if err := r.checkOutput(ctx, decl); err != nil {
+			return Export{}, err
+		}
+	}
 	var found Export
 	if !takeNow || unchanged && !isNew {
 		if found, err = r.examine(ctx, decl, quick); err != nil {

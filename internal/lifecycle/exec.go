@@ -38,9 +38,9 @@ type Command struct {
 // NewCommandID makes an ID for a command or a terminal.
 func NewCommandID() string { return newID("exec") }
 
-// ScriptArgv runs a script. Line ends from Windows would otherwise end up in its words.
+// ScriptArgv runs a script. A byte order mark and line ends from Windows would otherwise end up in its words.
 func ScriptArgv(script string) []string {
-	return []string{"sh", "-c", strings.ReplaceAll(script, "\r\n", "\n")}
+	return []string{"sh", "-c", strings.ReplaceAll(strings.TrimPrefix(script, "\ufeff"), "\r\n", "\n")}
 }
 
 // Run wakes a sandbox and runs a command. When ctx ends, so does the command with all
@@ -64,13 +64,14 @@ func (m *Manager) execute(ctx context.Context, wake func(context.Context) (*Sand
 	if err != nil {
 		return wire.Result{}, err
 	}
-	defer c.close()
 	if command.Detach {
+		c.close()
 		return wire.Result{Outcome: wire.Running}, nil
 	}
 
 	began := time.Now()
 	result, err := m.follow(ctx, s, c, command)
+	c.close()
 	if errors.Is(err, errNoResult) {
 		result, err = m.recoverResult(ctx, s, command.ID)
 	}

@@ -137,6 +137,9 @@ func (tx *txn) readSmallFile(ctx context.Context, name string) ([]byte, error) {
 // user. Directories that exist keep their owners and modes.
 func (tx *txn) writeFiles(ctx context.Context, files map[string]record.File) error {
 	tx.Disk.Files = setOf(slices.AppendSeq(tx.Disk.Files, maps.Keys(files)), path.Clean)
+	if len(files) > 0 {
+		tx.Disk.Fingerprints = nil
+	}
 	byDir := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		dir, err := tx.existingParent(ctx, path.Clean(name))

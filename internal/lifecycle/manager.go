@@ -37,6 +37,8 @@ type Manager struct {
 	places  places
 	// run tells this Terraform run or command from any other.
 	run string
+	// bystander says that the sandboxes it looks at may belong to another working directory.
+	bystander bool
 
 	background context.Context
 	close      context.CancelFunc
@@ -89,6 +91,12 @@ func New(options Options) (*Manager, error) {
 	return m, nil
 }
 
+// Bystander gives a manager for only looking. It takes relative paths to mean what they
+// last did, and does not tell the command line that they now mean this directory.
+func (m *Manager) Bystander() *Manager {
+	return &Manager{options: m.options, engine: m.engine, store: m.store, places: m.places, run: m.run, bystander: true}
+}
+
 // Close ends this run's presence and its connections.
 func (m *Manager) Close() {
 	m.close()
@@ -101,11 +109,17 @@ func (m *Manager) EngineID(ctx context.Context) (string, error) {
 	return info.ID, err
 }
 
-// CheckEngine is an error unless the engine is the one with this ID.
-func (m *Manager) CheckEngine(ctx context.Context, id, want string) error {
+// ConfirmGone is for an object that the engine lacks. It is an error unless that
+// is the engine with this ID, and otherwise drops what this host has kept of the object.
+func (m *Manager) ConfirmGone(ctx context.Context, id, want string) error {
 	have, err := m.EngineID(ctx)
-	if err != nil || want == "" || have == want {
+	if err != nil || want == "" {
 		return err
+	}
+	if have == want {
+		m.places.forget(id)
+		m.store.Forget(id)
+		return nil
 	}
 	return problem("Different engine",
 		"%s was made on engine %s, and %s is engine %s, which does not have it. It may well still exist, so the state is left alone.\n\n"+

@@ -40,7 +40,11 @@ func (p places) set(id, recorded, actual string) {
 	}
 }
 
-func (p places) forget(id string) { _ = os.RemoveAll(filepath.Join(p.dir, id)) }
+func (p places) forget(id string) {
+	if IsSandboxID(id) {
+		_ = os.RemoveAll(filepath.Join(p.dir, id))
+	}
+}
 
 // ResolveHostPath gives the absolute form of a path on this host, as a user typed it.
 func ResolveHostPath(typed string) (string, error) { return export.ResolveDestination(typed) }
@@ -52,9 +56,11 @@ func isRelative(typed string) bool {
 // hostPath resolves a path from a sandbox's configuration. A relative one means
 // Terraform's working directory, so the command line goes by where that last was.
 func (m *Manager) hostPath(id, typed string) (string, error) {
-	if isRelative(typed) && !m.options.Terraform {
+	if isRelative(typed) && (!m.options.Terraform || m.bystander) {
 		if actual, ok := m.places.get(id, typed); ok {
 			return actual, nil
+		} else if m.bystander {
+			return ResolveHostPath(typed)
 		}
 		return "", problem("Unknown directory",
 			"%q is relative to a Terraform working directory that this user has not used on this host. "+

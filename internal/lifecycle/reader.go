@@ -67,6 +67,9 @@ func (r *reader) survivingPart(p string) []string {
 
 // Open streams a path as a tar archive.
 func (r *reader) Open(ctx context.Context, p string) (io.ReadCloser, error) {
+	if err := r.checkMounts(ctx, p); err != nil {
+		return nil, err
+	}
 	return r.m.engine.ReadTar(ctx, r.container, p)
 }
 
@@ -107,6 +110,20 @@ func (r *reader) locate(ctx context.Context, typed string) (located, error) {
 	return at, nil
 }
 
+// checkMounts refuses a directory that the engine would copy in part, and call that a success.
+func (r *reader) checkMounts(ctx context.Context, dir string) error {
+	info, err := r.m.engine.Info(ctx)
+	if err != nil || !info.OmitsMounts || r.s.container == nil {
+		return err
+	}
+	for target := range r.s.container.Volumes {
+		if target != dir && within(target, dir) {
+			return problem("Path cannot be exported", "%q has %q mounted in it, which Podman leaves out when it copies from a stopped sandbox. Export that mount, and the paths beside it, each by itself.", dir, target).at("path")
+		}
+	}
+	return nil
+}
+
 var errFound = errors.New("found")
 
 // hasContent reports whether a path is a file, or a directory with something in it that is not excluded.
@@ -135,7 +152,7 @@ func (r *reader) fingerprint(ctx context.Context, at located, decl record.Export
 	if c == nil || c.Paused {
 		return ""
 	}
-	scope := fmt.Sprintf("%s %q %q ", c.ID, at.path, decl.Exclude)
+	scope := fmt.Sprintf("%s %q %q %d %d ", c.ID, at.path, decl.Exclude, at.info.ModTime.UnixNano(), at.info.Size)
 	if c.Running {
 		// The answer is the supervisor's binary's, which the sandbox cannot replace.
 		if answer, err := r.m.ask(ctx, c.ID, wire.RoleScan, at.path); err == nil && scanAnswer.MatchString(answer) {
@@ -149,8 +166,10 @@ func (r *reader) fingerprint(ctx context.Context, at located, decl record.Export
 		}
 	}
 	// A stopped disk changes only when files are written from the configuration, or by `docker cp`, which Delete catches.
-	files := sha256.Sum256(fmt.Appendf(nil, "%q", r.s.Spec.Files))
-	return scope + fmt.Sprintf("%d %d %d %x", c.FinishedAt.UnixNano(), at.info.ModTime.UnixNano(), at.info.Size, files)
+	if last := r.s.Disk.Fingerprints[at.path]; last != "" {
+		return scope + last
+	}
+	return scope + fmt.Sprintf("%d %x", c.FinishedAt.UnixNano(), sha256.Sum256(fmt.Appendf(nil, "%q", r.s.Spec.Files)))
 }
 
 var scanAnswer = regexp.MustCompile(`^\d+-[0-9a-f]{16}\n$`)

@@ -90,7 +90,7 @@ func (c cause) describe() (headline string, details []string) {
 	case len(c.left) > 0:
 		return c.path + " has work that the push does not carry", c.left
 	case c.word == causeNoExport && c.path != "":
-		return c.path + " is in required_exports, and nothing covers it", nil
+		return c.path + " must be exported, and nothing covers it", nil
 	case c.word == causeNoExport:
 		return "none is declared, and the sandbox is not disposable", nil
 	}

@@ -77,6 +77,18 @@ func exportProblem(ctx context.Context, s *Sandbox, decl record.Declaration, err
 	return p
 }
 
+// checkOutput finds at apply what would otherwise first show as a refused destroy.
+func (r *reader) checkOutput(ctx context.Context, decl record.Declaration) error {
+	spec, err := r.exportSpec(decl.ExportSpec, located{})
+	if err == nil {
+		err = export.CheckOutput(ctx, spec, export.Options{})
+	}
+	if err != nil {
+		return exportProblem(ctx, r.s, decl, err)
+	}
+	return nil
+}
+
 func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration, at located, final bool) (record.Receipt, error) {
 	spec, err := r.exportSpec(decl.ExportSpec, at)
 	if err != nil {
@@ -109,8 +121,10 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 	if err != nil {
 		return record.Receipt{}, err
 	}
-	if fingerprint != "" && !taken.Small() {
+	receipt := receiptOf(taken)
+	if !taken.Small() {
 		taken.SetHint(fingerprint)
+		receipt.Watch = at.path
 	}
 	if notes.SetAside != "" {
 		warn(ctx, problem("Earlier export kept", "%s was not overwritten, because %s. It is now at:\n  %s\n\nDelete it when you no longer need it, or set overwrite = true.", spec.Output(), notes.SetAsideWhy, notes.SetAside))
@@ -118,7 +132,7 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 	if n := len(notes.Special); n > 0 {
 		warn(ctx, problem("Special files left out", `%q has %d fifos or devices, such as %q, which a directory export does not create on the host. To keep them, set format = "tar.gz".`, decl.Path, n, slices.Min(notes.Special)))
 	}
-	return receiptOf(taken), nil
+	return receipt, nil
 }
 
 func progressOf(ctx context.Context, decl record.Declaration, at located) func(int, int64) {

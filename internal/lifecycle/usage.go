@@ -24,6 +24,7 @@ type run struct {
 	began, lastSeen time.Time
 	events          []wire.Event
 	stopped         wire.StopReason
+	fingerprints    map[string]string
 }
 
 func splitRuns(events []wire.Event, after time.Time) []run {
@@ -38,7 +39,7 @@ func splitRuns(events []wire.Event, after time.Time) []run {
 		r := &runs[len(runs)-1]
 		r.lastSeen, r.events = event.Time, append(r.events, event)
 		if event.Kind == wire.Stopped {
-			r.stopped = wire.StopReason(event.Reason)
+			r.stopped, r.fingerprints = wire.StopReason(event.Reason), event.Fingerprints
 		}
 	}
 	return runs
@@ -102,7 +103,7 @@ func isLatest(r run, c *engine.Container) bool {
 }
 
 func closeRun(s *record.Sandbox, r run, used time.Duration, end time.Time) {
-	s.Used += max(0, used)
+	s.Used, s.Disk.Fingerprints = s.Used+max(0, used), r.fingerprints
 	s.LastStop, s.BookedThrough = r.stopped, later(r.lastSeen, end)
 	journalRun(s, r)
 	s.Journal.Add(record.Event{Time: s.BookedThrough, Kind: record.Stopped, Reason: string(r.stopped), UsedSeconds: seconds(s.Used)})

@@ -56,5 +56,5 @@ func (b *backend) gone(ctx context.Context, diags *diag.Diagnostics, title strin
 		report(diags, title, err)
 		return false
 	}
-	return !report(diags, title, b.manager.CheckEngine(ctx, id, engineID))
+	return !report(diags, title, b.manager.ConfirmGone(ctx, id, engineID))
 }

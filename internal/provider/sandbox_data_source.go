@@ -143,7 +143,7 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	}
 	var exports []lifecycle.Export
 	if err == nil {
-		exports, err = d.manager.ExamineExports(ctx, s, s.Exports...)
+		exports, err = d.manager.Bystander().ExamineExports(ctx, s, s.Exports...)
 	}
 	if report(&resp.Diagnostics, "Sandbox not read", err) {
 		return

@@ -79,7 +79,7 @@ func (r *sandboxResource) planCreate(ctx context.Context, req resource.ModifyPla
 	}
 	var name types.String
 	if diags.Append(req.Plan.GetAttribute(ctx, path.Root("name"), &name)...); name.ValueString() != "" && r.manager != nil {
-		r.manager.WarnIfHeld(ctx, name.ValueString())
+		r.manager.Bystander().WarnIfHeld(ctx, name.ValueString())
 	}
 }
 

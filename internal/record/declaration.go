@@ -58,6 +58,8 @@ type Receipt struct {
 	SHA256  string `json:"sha256,omitempty"`
 	Files   int    `json:"files,omitempty"`
 	Bytes   int64  `json:"bytes,omitempty"`
+	// Watch is the path with its links resolved, for an export so large that plans go by its fingerprint.
+	Watch string `json:"watch,omitempty"`
 	// Push is set for a git destination.
 	Push *Push `json:"push,omitempty"`
 }

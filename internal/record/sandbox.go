@@ -6,6 +6,7 @@
 package record
 
 import (
+	"slices"
 	"time"
 
 	"terraform-provider-sandbox/internal/supervisor/wire"
@@ -67,6 +68,8 @@ type Disk struct {
 	SourceDigest string `json:"source_digest,omitempty"`
 	// Files lists every path written from the configuration, since a snapshot must leave them out.
 	Files []string `json:"files,omitempty"`
+	// Fingerprints are of the watched paths, as the latest run left them.
+	Fingerprints map[string]string `json:"fingerprints,omitempty"`
 	// Workdir is the workspace's volume, if there is one.
 	Workdir string `json:"workdir,omitempty"`
 }
@@ -103,6 +106,11 @@ func (s Sandbox) Policy() wire.Policy {
 	policy := wire.Policy{
 		Mode: s.Spec.Mode, WarmWindow: s.Spec.WarmWindow.Value(), IdleTimeout: s.Spec.IdleTimeout.Value(),
 		PresenceAware: s.Spec.PresenceAware, Service: s.Spec.Service, VisitAt: s.VisitAt, Lease: s.Lease,
+	}
+	for _, d := range s.Exports {
+		if d.Receipt != nil && d.Receipt.Watch != "" && !slices.Contains(policy.Watch, d.Receipt.Watch) {
+			policy.Watch = append(policy.Watch, d.Receipt.Watch)
+		}
 	}
 	for _, port := range s.Spec.Ports {
 		if port.Protocol == "udp" {

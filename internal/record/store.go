@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"terraform-provider-sandbox/internal/engine"
@@ -167,7 +169,7 @@ func (r *Revision[T]) Write(ctx context.Context, s Store, volume engine.Volume, 
 
 // cacheFile includes the volume's birth, since a workspace's ID comes back with its name.
 func (s Store) cacheFile(volume engine.Volume) string {
-	return filepath.Join(s.CacheDir, volume.Stamp.ID+"-"+volume.Stamp.Birth+".record")
+	return filepath.Join(s.CacheDir, url.PathEscape(volume.Stamp.ID+"-"+volume.Stamp.Birth)+".record")
 }
 
 func (s Store) cached(volume engine.Volume) (uint64, []byte) {
@@ -185,13 +187,23 @@ func (s Store) remember(volume engine.Volume, data []byte) {
 	}
 }
 
+// Forget drops the cached copies of a record.
+func (s Store) Forget(id string) {
+	entries, _ := os.ReadDir(s.CacheDir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), id+"-") {
+			_ = os.Remove(filepath.Join(s.CacheDir, entry.Name()))
+		}
+	}
+}
+
 // Remove deletes a record's volume, which must have no holder of this run left.
 func (s Store) Remove(ctx context.Context, volume engine.Volume) error {
 	// Another run that was waiting for the lock has it for a moment.
 	for patience := time.Now().Add(15 * time.Second); ; {
 		err := s.Engine.RemoveVolume(ctx, volume.Name)
-		if err == nil && s.CacheDir != "" {
-			_ = os.Remove(s.cacheFile(volume))
+		if err == nil {
+			s.Forget(volume.Stamp.ID)
 		}
 		if !errors.Is(err, engine.ErrConflict) || time.Now().After(patience) {
 			return err

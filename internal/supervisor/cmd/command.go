@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
@@ -53,11 +54,15 @@ func runCommand(role, id string) int {
 	out.send(wire.FrameAccepted, nil)
 
 	var stdout, stderr io.Writer = frameWriter{out, wire.FrameStdout}, frameWriter{out, wire.FrameStderr}
-	input, cancel := make(chan []byte, 1), make(chan struct{})
+	input, cancel, left := make(chan []byte, 1), make(chan struct{}), make(chan struct{})
 	if role == wire.RoleDetached {
 		stdout, stderr = openLogs(id)
 	} else {
-		go follow(in, input, cancel)
+		go func() {
+			defer close(left)
+			follow(in, input, cancel)
+			_, _ = io.Copy(io.Discard, in)
+		}()
 	}
 	maskedOut, maskedErr := newMasker(stdout, command.Secrets), newMasker(stderr, command.Secrets)
 
@@ -83,6 +88,11 @@ func runCommand(role, id string) int {
 	if role == wire.RoleRun {
 		out.mu.Lock()
 		_ = wire.WriteJSON(os.Stdout, wire.FrameResult, result)
+		// Podman can drop the last output of a process that exits at once.
+		select {
+		case <-left:
+		case <-time.After(2 * time.Second):
+		}
 	}
 	return 0
 }

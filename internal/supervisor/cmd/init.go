@@ -162,10 +162,15 @@ func (s *supervisor) shutDown(reason wire.StopReason) int {
 		time.Sleep(pause)
 	}
 
+	stopped := wire.Event{Kind: wire.Stopped, Reason: string(reason)}
+	if watch := s.policy.load().Watch; len(watch) > 0 && len(listPIDs()) == 0 {
+		stopped.Fingerprints = lastFingerprints(watch)
+	}
+
 	s.mu.Lock()
 	for c := range s.clients {
 		s.journalEnd(c, wire.Result{Outcome: wire.Interrupted, ExitCode: killedCode, Duration: time.Since(c.since), Stop: reason})
 	}
-	s.events.close(wire.Event{Kind: wire.Stopped, Reason: string(reason)})
+	s.events.close(stopped)
 	return reason.ExitCode()
 }

@@ -8,18 +8,50 @@ import (
 	"hash/fnv"
 	"os"
 	"syscall"
+	"time"
 )
 
-// runScan prints a fingerprint of the names, inodes, sizes and times under a
-// path. No process can set a ctime, so an edit that restores size and mtime still shows.
 func runScan(path string) int {
-	var s scan
-	if err := s.add(path, 0); err != nil {
+	sum, err := fingerprint(path)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	fmt.Printf("%d-%016x\n", s.entries, s.sum)
+	fmt.Println(sum)
 	return 0
+}
+
+// fingerprint covers the names, inodes, sizes and times under a path. No process
+// can set a ctime, so an edit that restores size and mtime still shows.
+func fingerprint(path string) (string, error) {
+	var s scan
+	err := s.add(path, 0)
+	return fmt.Sprintf("%d-%016x", s.entries, s.sum), err
+}
+
+// lastFingerprints gives up on what takes longer than a stop should. That only costs the next plan a read.
+func lastFingerprints(paths []string) map[string]string {
+	scanned := make(chan [2]string, len(paths))
+	go func() {
+		defer close(scanned)
+		for _, path := range paths {
+			if sum, err := fingerprint(path); err == nil {
+				scanned <- [2]string{path, sum}
+			}
+		}
+	}()
+	sums := map[string]string{}
+	for patience := time.After(500 * time.Millisecond); ; {
+		select {
+		case pair, more := <-scanned:
+			if !more {
+				return sums
+			}
+			sums[pair[0]] = pair[1]
+		case <-patience:
+			return sums
+		}
+	}
 }
 
 // scan sums the entries' hashes, so the order of a listing does not matter.

@@ -32,4 +32,6 @@ type Event struct {
 	// Detail is a command's first words, or the end of the service's output.
 	Detail string  `json:"detail,omitempty"`
 	Result *Result `json:"result,omitempty"`
+	// Fingerprints are of the policy's Watch paths, taken at a stop once nothing else was running.
+	Fingerprints map[string]string `json:"fingerprints,omitempty"`
 }

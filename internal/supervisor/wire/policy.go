@@ -40,6 +40,8 @@ type Policy struct {
 	Service       []string      `json:"service,omitempty"`
 	TCPPorts      []int         `json:"tcp_ports,omitempty"`
 	UDP           bool          `json:"udp,omitempty"`
+	// Watch lists the paths to fingerprint at a stop, so that a plan need not read them from the stopped disk.
+	Watch []string `json:"watch,omitempty"`
 	// VisitAt is when somebody asked for one warm window.
 	VisitAt time.Time `json:"visit_at,omitzero"`
 	Lease   Lease     `json:"lease,omitzero"`
