@@ -107,9 +107,20 @@ func (tx *txn) recordRefusal(ctx context.Context, why error) error {
 	return tx.saveAnyway(ctx)
 }
 
-// reclaimIfEphemeral discards a stopped ephemeral sandbox's disk. While the guard objects, the disk stays and a warning says why.
 func (tx *txn) reclaimIfEphemeral(ctx context.Context) error {
-	if tx.Spec.OnStop != record.OnStopReclaim || !tx.hasDisk() || tx.running() {
+	if tx.Spec.OnStop != record.OnStopReclaim {
+		return nil
+	}
+	return tx.reclaim(ctx)
+}
+
+// reclaim discards a stopped sandbox's disk. While the guard objects, the disk stays and a warning says why.
+func (tx *txn) reclaim(ctx context.Context) error {
+	if tx.Disk.State == record.DiskReclaimed {
+		// A run that was cut short may have left the container.
+		return tx.removeContainer(ctx)
+	}
+	if !tx.hasDisk() || tx.running() {
 		return nil
 	}
 	if err := tx.clear(ctx); errors.Is(err, ErrBlocked) {

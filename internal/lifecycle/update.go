@@ -27,24 +27,15 @@ func (m *Manager) Stop(ctx context.Context, id string) (*Sandbox, error) {
 func (m *Manager) Update(ctx context.Context, id string, spec record.Spec) (*Sandbox, error) {
 	var woke bool
 	s, err := m.change(ctx, id, func(tx *txn) error {
-		prior := tx.Spec
-		if err := tx.reconfigure(ctx, m.recordable(id, spec)); err != nil {
+		spec = m.recordable(id, spec)
+		if spec.Mode == wire.ModeStopped && (tx.Spec.Mode != wire.ModeStopped || tx.Spec.OnStop != spec.OnStop) {
+			return tx.reconfigureStopped(ctx, spec)
+		}
+		if err := tx.reconfigure(ctx, spec); err != nil || !tx.NeedsStart() {
 			return err
 		}
-		switch {
-		case tx.NeedsStart():
-			woke = true
-			return tx.wake(ctx, false)
-		case spec.Mode != wire.ModeStopped || prior.Mode == wire.ModeStopped && prior.OnStop == spec.OnStop:
-			return nil
-		case len(tx.Sessions) > 0:
-			warn(ctx, problem("Sandbox still at work", "Sandbox %s will stop when its running work ends. To end that now:\n  %s", tx.Label(), m.commandLine("stop", id)))
-			return nil
-		}
-		if err := tx.stop(ctx); err != nil {
-			return err
-		}
-		return tx.reclaimIfEphemeral(ctx)
+		woke = true
+		return tx.wake(ctx, false)
 	})
 	if err == nil {
 		m.attend(s)
@@ -53,6 +44,29 @@ func (m *Manager) Update(ctx context.Context, id string, spec record.Spec) (*San
 		}
 	}
 	return s, err
+}
+
+// reconfigureStopped records the new mode only once the stop and any reclaim are
+// done, so that a run that is cut short leaves a change for the next apply to finish.
+func (tx *txn) reconfigureStopped(ctx context.Context, spec record.Spec) error {
+	if len(tx.Sessions) > 0 {
+		warn(ctx, problem("Sandbox still at work", "Sandbox %s will stop when its running work ends. To end that now:\n  %s", tx.Label(), tx.m.commandLine("stop", tx.ID)))
+		return tx.reconfigure(ctx, spec)
+	}
+	if err := tx.stop(ctx); err != nil {
+		return err
+	}
+	if spec.OnStop == record.OnStopReclaim {
+		interim := spec
+		interim.Mode, interim.OnStop = tx.Spec.Mode, tx.Spec.OnStop
+		if err := tx.reconfigure(ctx, interim); err != nil {
+			return err
+		}
+		if err := tx.reclaim(ctx); err != nil {
+			return err
+		}
+	}
+	return tx.reconfigure(ctx, spec)
 }
 
 // reconfigure saves the spec last, so that a step that fails is tried again by the next apply.
