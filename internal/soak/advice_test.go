@@ -41,6 +41,8 @@ var crashes = []string{"panic:", "bug in the provider"}
 
 func (s *site) follow(failure enginetest.Result, prefer []string) enginetest.Result {
 	s.t.Helper()
+	// The warnings of a plan give advice too, which is not what the command failed for.
+	failure.Output = failure.Output[max(0, strings.Index(failure.Output, "Error: ")):]
 	known := slices.Concat(prefer, keepingAdvice)
 	i := slices.IndexFunc(known, failure.Says)
 	if i < 0 {
@@ -52,7 +54,7 @@ func (s *site) follow(failure enginetest.Result, prefer []string) enginetest.Res
 	return s.Follow(failure, known[i])
 }
 
-// dropBrokenState reports whether Terraform was killed while it rewrote its state, which it does in place.
+// dropBrokenState reports whether Terraform was killed with its state file empty or half written.
 func (s *site) dropBrokenState() bool {
 	if !s.Exists("terraform.tfstate") || json.Valid([]byte(s.ReadFile("terraform.tfstate"))) {
 		return false

@@ -113,7 +113,7 @@ func (f fault) inject(s *site, command []string, step int) (enginetest.Result, b
 	}
 	s.t.Logf("exit code %d after %s, with step %d harmed: %.150s", result.Code, time.Since(began).Round(time.Millisecond), step, *call)
 	if f.stalls && result.Code != 0 {
-		result.Fails("did not answer for 3s")
+		result.Exits(result.Code, "did not answer for 3s")
 	}
 	return result, true
 }

@@ -36,7 +36,8 @@ func trial(t *testing.T, newLab func(enginetest.T) *enginetest.Lab, op operation
 func (s *site) recoverFrom(op operation, command []string, disturbed enginetest.Result) {
 	s.t.Cleanup(func() {
 		if s.t.Failed() {
-			s.t.Logf("the disturbed run exited with %d:\n%s", disturbed.Code, disturbed.Output)
+			const pastThePlan = 1500
+			s.t.Logf("the disturbed run exited with %d, and its output ends:\n%s", disturbed.Code, disturbed.Output[max(0, len(disturbed.Output)-pastThePlan):])
 		}
 	})
 	disturbed.Lacks("bug in the provider")
