@@ -19,7 +19,7 @@ variable "course" {
 variable "students" {
   description = "One sandbox is made for each."
   type        = set(string)
-  default     = ["ada", "grace", "linus"]
+  default     = ["seat-1", "seat-2", "seat-3"]
 }
 
 resource "sandbox" "student" {

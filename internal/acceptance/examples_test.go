@@ -51,14 +51,14 @@ func TestExampleCIJobPublishesItsReportEitherWay(t *testing.T) {
 
 func TestExampleClassroomCollectsTheWorkOfAStudentWhoLeaves(t *testing.T) {
 	l := newLab(t)
-	l = fromExample(l, "classroom", "course="+l.Name, `students=["ada", "grace"]`)
-	l.Apply().OK("attach " + l.Name + "-ada")
-	l.Sh(l.Name+"-ada", "wc -l < /etc/passwd > answer.txt")
+	l = fromExample(l, "classroom", "course="+l.Name, `students=["seat-1", "seat-2"]`)
+	l.Apply().OK("attach " + l.Name + "-seat-1")
+	l.Sh(l.Name+"-seat-1", "wc -l < /etc/passwd > answer.txt")
 
-	l.Apply(`-var=students=["grace"]`).OK("0 added, 0 changed, 3 destroyed")
-	equal(t, "the answer", l.ReadFile("out/ada/workspace/answer.txt"), "2\n")
+	l.Apply(`-var=students=["seat-2"]`).OK("0 added, 0 changed, 3 destroyed")
+	equal(t, "the answer", l.ReadFile("out/seat-1/workspace/answer.txt"), "2\n")
 	l.Destroy().OK()
-	equal(t, "whether the other student's files are her own", strings.HasPrefix(l.ReadFile("out/grace/workspace/TASK.txt"), "Hello, grace."), true)
+	equal(t, "whether the other student's files are theirs", strings.HasPrefix(l.ReadFile("out/seat-2/workspace/TASK.txt"), "Hello, seat-2."), true)
 	removed(t, l)
 }
 
