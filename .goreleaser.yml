@@ -17,6 +17,10 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
     binary: "{{ .ProjectName }}_v{{ .Version }}"
 
+# Terraform picks no pre-release without a constraint, so a snapshot gets the plain version that make gives.
+snapshot:
+  version_template: '{{ if eq .Tag "v0.0.0" }}0.1.0{{ else }}{{ .RawVersion }}{{ end }}'
+
 archives:
   - formats: [zip]
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
