@@ -114,7 +114,7 @@ func TestGigabyteOfBinaryOutputLeavesMemoryFlatAndTheStateValid(t *testing.T) {
 	command := l.Command(enginetest.Terraform, "apply", "-auto-approve")
 	enginetest.Spawn(t, command).Wait().OK()
 	// Terraform has waited for the provider, so this is the larger of the two.
-	between(t, "peak memory in KiB", int64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss), 1, 300<<10)
+	between(t, "peak memory in KiB", command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, 1, 300<<10)
 
 	info, err := os.Stat(l.Path("logs/all.log"))
 	l.Must(err)

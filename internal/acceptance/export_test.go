@@ -249,7 +249,7 @@ func TestHugeHoleIsSparseAndMemoryStaysFlat(t *testing.T) {
 
 	command := l.Command(enginetest.Binary, "export", l.Name, "/workspace/hole", "--to", "out")
 	enginetest.Spawn(t, command).Wait().OK("2GiB")
-	between(t, "peak memory in KiB", int64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss), 1, 200<<10)
+	between(t, "peak memory in KiB", command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, 1, 200<<10)
 	info, err := os.Stat(l.Path("out/hole"))
 	l.Must(err)
 	equal(t, "the size", info.Size(), 2<<30)

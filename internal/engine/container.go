@@ -162,17 +162,18 @@ func (e *Engine) CopyLog(ctx context.Context, id string, since time.Time, to io.
 	if !since.IsZero() {
 		options.Since = since.Format(time.RFC3339Nano)
 	}
-	log, err := e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
-		return c.ContainerLogs(ctx, id, options)
-	})
-	if err != nil {
+	// The log is small, and polling it must not pass for a transfer that holds other calls up.
+	return e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		log, err := c.ContainerLogs(ctx, id, options)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		// A crash can leave a cut line in the engine's log, which it reports in the
+		// stream. What came before still counts.
+		if _, err = stdcopy.StdCopy(to, io.Discard, log); err != nil && strings.HasPrefix(err.Error(), "error from daemon in stream") {
+			return nil
+		}
 		return err
-	}
-	defer log.Close()
-	// A crash can leave a cut line in the engine's log, which it reports in the
-	// stream. What came before still counts.
-	if _, err = stdcopy.StdCopy(to, io.Discard, log); err != nil && strings.HasPrefix(err.Error(), "error from daemon in stream") {
-		return nil
-	}
-	return err
+	})
 }

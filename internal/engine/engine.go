@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -36,8 +37,6 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that a name is taken or an object is in use.
 	ErrConflict = errors.New("conflict")
-
-	errSilent = errors.New("no answer")
 )
 
 // Engine is a client for one engine. It connects on first use, and is safe for concurrent use.
@@ -49,6 +48,8 @@ type Engine struct {
 	mu     sync.Mutex
 	opened *dial.Conn
 	turns  map[string]chan struct{}
+
+	lastTransfer atomic.Pointer[time.Time]
 
 	infoMu sync.Mutex
 	info   *Info
@@ -155,8 +156,8 @@ func (e *Engine) callWithin(ctx context.Context, timeout time.Duration, request 
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errSilent)
-	defer cancel()
+	ctx, w := e.watch(ctx, timeout)
+	defer w.stop()
 	return e.translate(ctx, request(ctx, conn.Client))
 }
 
@@ -173,9 +174,7 @@ func (e *Engine) translate(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, errSilent) {
-		return e.silence()
-	} else if cause != nil {
+	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}
 	if conn, _ := e.conn(); conn != nil {
@@ -215,7 +214,8 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // Patience limits a wait for a process's answer as a call's wait for the engine is limited.
 func (e *Engine) Patience(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, e.timeout, e.silence())
+	ctx, w := e.watch(ctx, e.timeout)
+	return ctx, w.stop
 }
 
 func (e *Engine) silence() error {

@@ -3,20 +3,71 @@ package engine
 import (
 	"context"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/docker/docker/client"
 )
 
-// watchdog ends a transfer of any length once the engine falls silent. It
-// runs only while the engine is the one being waited for.
+// watchdog ends a call or a transfer once the engine falls silent. It runs only
+// while the engine is the one being waited for.
+//
+// Docker holds up every call on a container while it copies from it, so the
+// engine is not silent as long as any of this process's transfers is moving.
 type watchdog struct {
-	timer   *time.Timer
+	engine  *Engine
 	timeout time.Duration
+	cancel  context.CancelCauseFunc
+
+	mu    sync.Mutex
+	timer *time.Timer
+	armed bool
 }
 
-func (w *watchdog) arm()    { w.timer.Reset(w.timeout) }
-func (w *watchdog) disarm() { w.timer.Stop() }
+// watch gives a context that ends with ErrUnreachable. The caller calls stop.
+func (e *Engine) watch(ctx context.Context, timeout time.Duration) (context.Context, *watchdog) {
+	w := &watchdog{engine: e, timeout: timeout, armed: true}
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(timeout, w.expire)
+	return ctx, w
+}
+
+func (w *watchdog) expire() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.armed {
+		return
+	}
+	if moved := w.engine.lastTransfer.Load(); moved != nil && time.Since(*moved) < w.timeout {
+		w.timer.Reset(w.timeout - time.Since(*moved))
+	} else {
+		w.cancel(w.engine.silence())
+	}
+}
+
+func (w *watchdog) set(armed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.armed = armed; armed {
+		w.timer.Reset(w.timeout)
+	} else {
+		w.timer.Stop()
+	}
+}
+
+func (w *watchdog) stop() {
+	w.set(false)
+	w.cancel(nil)
+}
+
+// moved notes a transfer's progress.
+func (w *watchdog) moved(n int) {
+	if n > 0 {
+		w.engine.lastTransfer.Store(new(time.Now()))
+	}
+}
 
 type readerFunc func([]byte) (int, error)
 
@@ -24,9 +75,11 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func (w *watchdog) upload(body io.Reader) io.Reader {
 	return readerFunc(func(p []byte) (int, error) {
-		w.disarm()
-		defer w.arm()
-		return body.Read(p)
+		w.set(false)
+		defer w.set(true)
+		n, err := body.Read(p)
+		w.moved(n)
+		return n, err
 	})
 }
 
@@ -43,26 +96,26 @@ func (e *Engine) stream(ctx context.Context, request func(context.Context, *clie
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	w := &watchdog{timer: time.AfterFunc(e.timeout, func() { cancel(errSilent) }), timeout: e.timeout}
+	ctx, w := e.watch(ctx, e.timeout)
 	body, err := request(ctx, conn.Client, w)
-	w.disarm()
+	w.set(false)
 	if err != nil {
-		defer cancel(nil)
+		defer w.stop()
 		return nil, e.translate(ctx, err)
 	}
 	return download{
 		Reader: readerFunc(func(p []byte) (int, error) {
-			w.arm()
-			defer w.disarm()
+			w.set(true)
+			defer w.set(false)
 			n, err := body.Read(p)
-			if err != io.EOF {
+			w.moved(n)
+			if err != io.EOF { //nolint:errorlint // Only the bare value is the end of the stream.
 				err = e.translate(ctx, err)
 			}
 			return n, err
 		}),
 		close: func() error {
-			defer cancel(nil)
+			defer w.stop()
 			return body.Close()
 		},
 	}, nil

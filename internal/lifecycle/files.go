@@ -109,7 +109,7 @@ func (tx *txn) resolveUser(ctx context.Context) error {
 	if err != nil {
 		return problem("User not found", `The image %q has no user %q (%v). Use one that it has, or a number such as "1000".`, tx.Spec.Image, name, err).at("user")
 	}
-	tx.Disk.UID, tx.Disk.GID = int(found.Uid), int(found.Gid)
+	tx.Disk.UID, tx.Disk.GID = found.Uid, found.Gid
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +43,7 @@ func TestTheEventLogSurvivesNoiseAndKeepsEachRunsLastBeat(t *testing.T) {
 	for _, size := range []int{1, 7, len(stream)} {
 		var log eventLog
 		for chunk := range slices.Chunk([]byte(stream), size) {
-			if _, err := io.WriteString(&log, string(chunk)); err != nil {
+			if _, err := log.Write(chunk); err != nil {
 				t.Fatal(err)
 			}
 		}

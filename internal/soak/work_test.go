@@ -4,6 +4,7 @@ package soak
 
 import (
 	"archive/tar"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -68,7 +69,7 @@ func (s *site) inSandbox() string {
 	tree := map[string]string{}
 	for archive := tar.NewReader(strings.NewReader(copied.Stdout)); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return versionOf(tree)
 		}
 		s.Must(err)
