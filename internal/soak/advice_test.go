@@ -17,7 +17,7 @@ const (
 	toRemove = "To remove it"
 )
 
-var keepingAdvice = []string{"Wait for the work to end", "Export it", "and export it", "Export what matters", "or import it", toImport}
+var keepingAdvice = []string{"Wait for the work to end", "Export it", "and export it", "Export what matters", "import it", toImport}
 
 // finish does what a user would: it runs the command again, and follows what each failure says.
 func (s *site) finish(command []string, prefer ...string) {

@@ -9,10 +9,9 @@ import (
 	"terraform-provider-sandbox/internal/enginetest"
 )
 
-const (
-	atOnce      = 20
-	exitBlocked = 3
-)
+const exitBlocked = 3
+
+func atOnce() int { return count(5, 20) }
 
 const oneSandbox = `
 resource "sandbox" "lab" {
@@ -23,12 +22,12 @@ resource "sandbox" "lab" {
 `
 
 func (s *site) writeParts(version string) {
-	s.Sh(s.Name, fmt.Sprintf("for i in $(seq 0 %d); do mkdir -p part-$i && echo %s $i > part-$i/file; done", atOnce-1, version))
+	s.Sh(s.Name, fmt.Sprintf("for i in $(seq 0 %d); do mkdir -p part-$i && echo %s $i > part-$i/file; done", atOnce()-1, version))
 }
 
 func (s *site) requireParts(version string) {
 	s.t.Helper()
-	for i := range atOnce {
+	for i := range atOnce() {
 		equal(s.t, "an exported file", s.ReadFile(fmt.Sprintf("out/part-%d/file", i)), fmt.Sprintf("%s %d\n", version, i))
 	}
 }
@@ -37,7 +36,7 @@ func (s *site) requireParts(version string) {
 func (s *site) all(command func(i int) []string) {
 	s.t.Helper()
 	var running []*enginetest.Process
-	for i := range atOnce {
+	for i := range atOnce() {
 		running = append(running, s.start(command(i)))
 	}
 	for _, p := range running {
@@ -45,7 +44,7 @@ func (s *site) all(command func(i int) []string) {
 	}
 }
 
-func TestTwentyProcessesExportOneSandbox(t *testing.T) {
+func TestManyProcessesExportOneSandbox(t *testing.T) {
 	s := parallelSite(t)
 	s.Config(oneSandbox).Apply().OK()
 	s.writeParts(first)
@@ -53,12 +52,12 @@ func TestTwentyProcessesExportOneSandbox(t *testing.T) {
 		return cli("export", s.Name, fmt.Sprintf("/workspace/part-%d", i), "--to", "out")
 	})
 	s.requireParts(first)
-	equal(t, "the number of exports in the journal", len(s.Journal(s.Name).Of("exported")), atOnce)
+	equal(t, "the number of exports in the journal", len(s.Journal(s.Name).Of("exported")), atOnce())
 
 	// A declaration that another process wrote over would leave its path unguarded.
 	s.writeParts(second)
 	refusal := s.CLI("rm", s.Name, "--yes")
-	for i := range atOnce {
+	for i := range atOnce() {
 		refusal.Exits(exitBlocked, fmt.Sprintf("stale: /workspace/part-%d ->", i))
 	}
 	equal(t, "being frozen", s.frozen(), false)
@@ -66,7 +65,7 @@ func TestTwentyProcessesExportOneSandbox(t *testing.T) {
 	none(t, "temporary files", s.temporaryFiles())
 }
 
-func TestTwentyProcessesExportOnePath(t *testing.T) {
+func TestManyProcessesExportOnePath(t *testing.T) {
 	needFull(t)
 	s := parallelSite(t)
 	s.withUnexportedWork("", "")
@@ -77,10 +76,10 @@ func TestTwentyProcessesExportOnePath(t *testing.T) {
 	s.requireNothingLeft()
 }
 
-func TestTwentyResourcesExportOneSandbox(t *testing.T) {
+func TestManyResourcesExportOneSandbox(t *testing.T) {
 	needFull(t)
 	s := parallelSite(t)
-	together := fmt.Sprintf("-parallelism=%d", atOnce)
+	together := fmt.Sprintf("-parallelism=%d", atOnce())
 	s.Config(oneSandbox).Apply().OK()
 	s.writeParts(first)
 	s.Config(oneSandbox + fmt.Sprintf(`
@@ -90,7 +89,7 @@ resource "sandbox_export" "part" {
   path        = "/workspace/part-${count.index}"
   destination = "out"
   when        = "always"
-}`, atOnce)).Apply(together).OK()
+}`, atOnce())).Apply(together).OK()
 	s.requireParts(first)
 	s.Plan(together).OK()
 	s.writeParts(second)

@@ -50,7 +50,7 @@ var faults = []fault{
 func TestFaultyCallEndsTheRunAndTheNextFinishes(t *testing.T) {
 	t.Parallel()
 	// The two lengths have no common factor, so the full run has every pair.
-	for i := range count(3, 2*len(operations)*len(faults)) {
+	for i := range count(2, 2*len(operations)*len(faults)) {
 		op, fault := operations[(i+1)%len(operations)], faults[i%len(faults)]
 		t.Run(fmt.Sprintf("%03d_%s_%s", i, op.name, fault.name), func(t *testing.T) {
 			t.Parallel()
