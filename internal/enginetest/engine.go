@@ -24,6 +24,7 @@ func (l *Lab) Docker(args ...string) Result {
 type Container struct {
 	ID    string
 	State struct {
+		Status                string
 		Running, Paused       bool
 		ExitCode, Pid         int
 		StartedAt, FinishedAt time.Time
@@ -61,9 +62,17 @@ func (l *Lab) AwaitStop(name string) (c Container) {
 func (l *Lab) FileIn(name, path string) (string, bool) {
 	l.T.Helper()
 	copied := l.Docker("cp", name+":"+path, "-")
-	if copied.Code != 0 && OnPodman() {
-		// Podman fails a copy from a container that stops meanwhile.
-		copied = l.Docker("cp", name+":"+path, "-")
+	if OnPodman() {
+		// Podman fails a copy from a container that is stopping, and can call that an absent file.
+		Eventually(l.T, name+" is not stopping", func() bool {
+			if copied.Code != 0 {
+				copied = l.Docker("cp", name+":"+path, "-")
+			}
+			return copied.Code == 0 || l.Docker("exec", name, "true").Code == 0 || l.Inspect(name).State.Status == "exited"
+		})
+		if copied.Code != 0 {
+			copied = l.Docker("cp", name+":"+path, "-")
+		}
 	}
 	archive := tar.NewReader(strings.NewReader(copied.Stdout))
 	if _, err := archive.Next(); copied.Code != 0 || err != nil {
