@@ -33,6 +33,11 @@ func TestEngineKilledDuringAnOperation(t *testing.T) {
 					engine.Restart()
 				}
 				result := p.Wait().Lacks(crashes...).Lacks("Sandbox is gone", "Sandbox lost")
+				s.t.Logf("exit code %d", result.Code)
+				if killed && result.Code == 0 && op.fresh {
+					// It got through in time, and then the restart stopped what it had started.
+					s.finish(command)
+				}
 				return result, killed
 			})
 		})

@@ -4,10 +4,12 @@ package soak
 
 import (
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"terraform-provider-sandbox/internal/enginetest"
 )
@@ -33,6 +35,39 @@ func TestKilledRunIsFinishedByTheNext(t *testing.T) {
 			trial(t, enginetest.NewLab, op, victim.kill)
 		})
 	}
+}
+
+// A small file is copied with no rescuer standing by, so its thaw is left to the next run.
+func TestKillDuringASmallCopyIsThawedByTheNextPlan(t *testing.T) {
+	needFull(t)
+	s := parallelSite(t)
+	const note = results + "/1"
+	s.Config(strings.Replace(workConfig("", ""), strconv.Quote(results), strconv.Quote(note), 1)).Apply().OK()
+	reached := make(chan struct{})
+	s.proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if enginetest.IsCopyOf(r, note) {
+			close(reached)
+			<-r.Context().Done()
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	killAt(reached, s.start(cli("export", s.Name)))
+	equal(t, "being frozen after the kill", s.frozen(), true)
+	s.proxy.Inject(nil)
+	s.Plan().OK()
+	enginetest.Eventually(t, "the sandbox has thawed", func() bool { return !s.frozen() })
+}
+
+// killAt requires a process to get as far as reached, and kills its group there.
+func killAt(reached <-chan struct{}, p *enginetest.Process) {
+	select {
+	case <-reached:
+		p.SignalGroup(syscall.SIGKILL)
+	case <-p.Done():
+	case <-time.After(enginetest.Patience):
+	}
+	p.Wait().Exits(-1)
 }
 
 func (v victim) kill(s *site, command []string, step int) (enginetest.Result, bool) {

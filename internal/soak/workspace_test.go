@@ -8,9 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
-	"time"
 
 	"terraform-provider-sandbox/internal/enginetest"
 )
@@ -127,12 +125,5 @@ func (s *site) killWhileSaving(whole bool) {
 		next.ServeHTTP(w, r)
 	})
 	defer s.proxy.Inject(nil)
-	p := s.start(nextUse())
-	select {
-	case <-reached:
-		p.SignalGroup(syscall.SIGKILL)
-	case <-p.Done():
-	case <-time.After(enginetest.Patience):
-	}
-	p.Wait().Exits(-1)
+	killAt(reached, s.start(nextUse()))
 }
