@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	runtimedebug "runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -19,6 +21,7 @@ import (
 var version = "0.1.0"
 
 func main() {
+	deferFirstCollection()
 	args := os.Args[1:]
 	debug := slices.Equal(args, []string{"-debug"})
 	if debug || len(args) == 0 && os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
@@ -28,6 +31,13 @@ func main() {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Run(ctx, version, args))
+}
+
+// deferFirstCollection lets the heap reach 32 MiB before any garbage is collected.
+// Most of the provider's many starts in a run end before that.
+func deferFirstCollection() {
+	usual := runtimedebug.SetGCPercent(800)
+	runtime.AddCleanup(new([64]byte), func(percent int) { runtimedebug.SetGCPercent(percent) }, usual)
 }
 
 func serve(debug bool) int {

@@ -60,7 +60,7 @@ func (tx *txn) takeBranch(ctx context.Context, r *reader, decl record.Declaratio
 	push := record.Push{Fingerprint: r.fingerprint(ctx, at, decl.ExportSpec)}
 
 	var work *git.Work
-	err = tx.frozen(ctx, at, func() (err error) {
+	err = tx.frozen(ctx, func() (err error) {
 		work, err = git.Capture(ctx, r, spec)
 		return err
 	})

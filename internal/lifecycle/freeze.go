@@ -17,14 +17,11 @@ const RescueCommand = "rescue"
 
 // frozen runs read while nothing in the sandbox can write. If this process is
 // killed meanwhile, its rescuer thaws the sandbox, and so does whoever next takes the lock.
-func (tx *txn) frozen(ctx context.Context, at located, read func() error) error {
+func (tx *txn) frozen(ctx context.Context, read func() error) error {
 	if !tx.running() || tx.container.Paused {
 		return read()
 	}
-	// One small file takes less time to copy than a rescuer takes to start.
-	if !at.isSmallFile() {
-		defer tx.m.startRescuer(tx.ID)()
-	}
+	defer tx.m.startRescuer(tx.ID)()
 	id := tx.container.ID
 	pauseErr := tx.m.engine.Pause(ctx, id)
 	if pauseErr != nil && !interrupted(ctx, pauseErr) {

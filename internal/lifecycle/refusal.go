@@ -37,6 +37,9 @@ func wordsOf(causes []cause) []string {
 	return words
 }
 
+// fewCauses is how many causes get a command each.
+const fewCauses = 5
+
 // refusal words the causes and the ways out. Commands stand on indented lines of
 // their own, which Terraform does not wrap, so that they can be copied.
 func (m *Manager) refusal(s *Sandbox, causes []cause) *Problem {
@@ -47,7 +50,7 @@ func (m *Manager) refusal(s *Sandbox, causes []cause) *Problem {
 	}
 	paragraphs := []string{fmt.Sprintf("Sandbox %s %s.", s.Label(), headline), listCauses(causes)}
 	for _, c := range causes {
-		for _, advice := range m.advise(s, c) {
+		for _, advice := range m.advise(s, c, len(causes) > fewCauses) {
 			if !slices.Contains(paragraphs, advice) {
 				paragraphs = append(paragraphs, advice)
 			}
@@ -122,7 +125,8 @@ func (s Session) String() string {
 }
 
 // advise gives paragraphs in the order in which to follow them.
-func (m *Manager) advise(s *Sandbox, c cause) []string {
+// With wholesale set, one command takes every export again.
+func (m *Manager) advise(s *Sandbox, c cause, wholesale bool) []string {
 	say := func(lead string, args ...string) string { return lead + ":\n  " + text.Line(m.commandLine(args...)) }
 	elsewhere := func(p string) []string { return []string{"export", s.ID, p, "--to", s.suggestedDir()} }
 	x := c.export
@@ -141,6 +145,9 @@ func (m *Manager) advise(s *Sandbox, c cause) []string {
 	}
 
 	advice := []string{say("Export it", "export", s.ID, x.Path)}
+	if wholesale {
+		advice[0] = say("Export it all", "export", s.ID)
+	}
 	if _, err := m.outputOf(s.ID, x.ExportSpec); err != nil {
 		advice = []string{say("Export it", elsewhere(x.Path)...)}
 	} else if c.finding.detail != "" {

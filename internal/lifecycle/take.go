@@ -107,7 +107,7 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 	}
 
 	var staged *export.Staged
-	err = tx.frozen(ctx, at, func() (err error) {
+	err = tx.frozen(ctx, func() (err error) {
 		staged, err = export.Stage(ctx, r, spec, options)
 		return err
 	})

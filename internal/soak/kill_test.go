@@ -37,8 +37,7 @@ func TestKilledRunIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
-// A small file is copied with no rescuer standing by, so its thaw is left to the next run.
-func TestKillDuringASmallCopyIsThawedByTheNextPlan(t *testing.T) {
+func TestKillDuringASmallCopyIsThawedWithNoFurtherRun(t *testing.T) {
 	needFull(t)
 	s := parallelSite(t)
 	const note = results + "/1"
@@ -53,9 +52,6 @@ func TestKillDuringASmallCopyIsThawedByTheNextPlan(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	killAt(reached, s.start(cli("export", s.Name)))
-	equal(t, "being frozen after the kill", s.frozen(), true)
-	s.proxy.Inject(nil)
-	s.Plan().OK()
 	enginetest.Eventually(t, "the sandbox has thawed", func() bool { return !s.frozen() })
 }
 
