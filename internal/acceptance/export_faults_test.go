@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -107,6 +110,39 @@ func TestKilledExportLeavesNoSandboxFrozen(t *testing.T) {
 	// Nothing of the provider's is run until it has thawed.
 	enginetest.Eventually(t, "the sandbox has thawed", func() bool { return !l.Inspect(l.Name).State.Paused })
 	stillGuarded(t, l)
+}
+
+func TestFreezeNeverMeetsACommandThatIsStarting(t *testing.T) {
+	l := newLab(t)
+	l.Config(scratchConfig + `
+resource "sandbox_exec" "each" {
+  count      = 12
+  sandbox_id = sandbox.lab.id
+  script     = "echo >> ran"
+}
+resource "sandbox_export" "each" {
+  count       = 4
+  sandbox_id  = sandbox.lab.id
+  path        = "/etc/passwd"
+  destination = "out/${count.index}"
+}`)
+	proxy := l.StartProxy()
+	var frozen atomic.Bool
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch path.Base(r.URL.Path) {
+		case "pause":
+			frozen.Store(true)
+		case "unpause":
+			frozen.Store(false)
+		case "exec":
+			if frozen.Load() {
+				t.Error("a process was started during a freeze")
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	l.Via(proxy).Apply("-parallelism=16").OK()
+	holds(t, l, l.Name, "/workspace/ran", strings.Repeat("\n", 12))
 }
 
 func TestFullOrReadOnlyDestinationNamesTheCause(t *testing.T) {

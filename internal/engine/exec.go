@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,8 +36,13 @@ type Process struct {
 
 // Spawn starts a process.
 func (e *Engine) Spawn(ctx context.Context, id string, spec ProcessSpec) (*Process, error) {
+	endTurn, err := e.takeTurn(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
 	p := &Process{engine: e, terminal: spec.Terminal}
-	err := e.call(ctx, func(ctx context.Context, c *client.Client) error {
+	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
 		created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{
 			Cmd: spec.Argv, Env: spec.Env, User: spec.User, WorkingDir: spec.Dir, Tty: spec.Terminal,
 			AttachStdin: true, AttachStdout: true, AttachStderr: true,
@@ -136,9 +142,51 @@ func (e *Engine) Execs(ctx context.Context, c *Container) ([]Exec, error) {
 	return execs, nil
 }
 
+// QuietExecs waits until no process is on its way into a container, and keeps this
+// client from starting one until resume is called. It must come before Pause:
+// a pause that catches the runtime in the middle of an exec can wedge the container for good.
+func (e *Engine) QuietExecs(ctx context.Context, id string) (resume func(), err error) {
+	if resume, err = e.takeTurn(ctx, id); err != nil {
+		return nil, err
+	}
+	for began := time.Now(); ; {
+		starting, err := e.execStarting(ctx, id, time.Since(began))
+		if err == nil && !starting {
+			return resume, nil
+		}
+		if err = cmp.Or(err, Sleep(ctx, 10*time.Millisecond)); err != nil {
+			resume()
+			return nil, err
+		}
+	}
+}
+
+func (e *Engine) execStarting(ctx context.Context, id string, waited time.Duration) (bool, error) {
+	c, err := e.Container(ctx, id)
+	if err != nil || !c.Running {
+		return false, err
+	}
+	for _, execID := range c.execIDs {
+		state, err := e.inspectExec(ctx, execID)
+		if absent(err) != nil {
+			return false, err
+		}
+		// One that was created may never be started, so it gets less time.
+		patience := time.Second
+		if state.Running {
+			patience = 30 * time.Second
+		}
+		if err == nil && state.Pid == 0 && state.ExitCode == nil && waited < patience {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // execState has fields that the client's own type drops.
 type execState struct {
 	Running       bool
+	Pid           int
 	ExitCode      *int
 	ProcessConfig struct {
 		Entrypoint string

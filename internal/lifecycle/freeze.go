@@ -23,6 +23,11 @@ func (tx *txn) frozen(ctx context.Context, read func() error) error {
 	}
 	defer tx.m.startRescuer(tx.ID)()
 	id := tx.container.ID
+	resume, err := tx.m.engine.QuietExecs(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer resume()
 	pauseErr := tx.m.engine.Pause(ctx, id)
 	if pauseErr != nil && !interrupted(ctx, pauseErr) {
 		// It may have been stopping by itself, which holds it just as still.
@@ -37,7 +42,6 @@ func (tx *txn) frozen(ctx context.Context, read func() error) error {
 			}
 		}
 	}
-	var err error
 	if pauseErr != nil {
 		err = fmt.Errorf("freezing sandbox %s for one consistent copy: %w. If this engine cannot pause containers, stop the sandbox first:\n  %s", tx.Label(), pauseErr, tx.m.commandLine("stop", tx.ID))
 	} else {
