@@ -111,10 +111,8 @@ func TestGigabyteOfBinaryOutputLeavesMemoryFlatAndTheStateValid(t *testing.T) {
 	l.Config(execConfig(`
   script   = "dd if=/dev/zero bs=1M count=1024 2>/dev/null; printf 'end\\377\\376é'; head -c 100000 /dev/urandom >&2"
   log_file = "logs/all.log"`))
-	command := l.Command(enginetest.Terraform, "apply", "-auto-approve")
-	enginetest.Spawn(t, command).Wait().OK()
 	// Terraform has waited for the provider, so this is the larger of the two.
-	between(t, "peak memory in KiB", command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, 1, 300<<10)
+	between(t, "peak memory in KiB", peakMemory(t, l, enginetest.Terraform, "apply", "-auto-approve"), 1, 300<<10)
 
 	info, err := os.Stat(l.Path("logs/all.log"))
 	l.Must(err)

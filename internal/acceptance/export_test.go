@@ -247,9 +247,7 @@ func TestHugeHoleIsSparseAndMemoryStaysFlat(t *testing.T) {
 	l.CLI("export", l.Name, "/workspace/hole", "--to", "out", "--max-size", "1g").Fails("Export too large")
 	equal(t, "the causes after a failed first export", fmt.Sprint(l.Ls(l.Name).BlockedBy), "[missing]")
 
-	command := l.Command(enginetest.Binary, "export", l.Name, "/workspace/hole", "--to", "out")
-	enginetest.Spawn(t, command).Wait().OK("2GiB")
-	between(t, "peak memory in KiB", command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, 1, 200<<10)
+	between(t, "peak memory in KiB", peakMemory(t, l, enginetest.Binary, "export", l.Name, "/workspace/hole", "--to", "out"), 1, 200<<10)
 	info, err := os.Stat(l.Path("out/hole"))
 	l.Must(err)
 	equal(t, "the size", info.Size(), 2<<30)

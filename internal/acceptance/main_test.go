@@ -3,15 +3,44 @@
 package acceptance
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"terraform-provider-sandbox/internal/enginetest"
 )
 
-func TestMain(m *testing.M) { enginetest.Main(m) }
+const peakFileVariable = "SANDBOX_TEST_PEAK_FILE"
+
+func TestMain(m *testing.M) {
+	if file := os.Getenv(peakFileVariable); file != "" {
+		command := exec.Command(os.Args[1], os.Args[2:]...)
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		if command.Run() != nil || os.WriteFile(file, fmt.Append(nil, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss), 0o600) != nil {
+			os.Exit(1)
+		}
+		return
+	}
+	enginetest.Main(m)
+}
+
+// peakMemory runs a program that must succeed, and gives the most KiB that it or a child held.
+// A fresh copy of the test binary starts it, because Linux counts the parent's size into a child's peak.
+func peakMemory(t *testing.T, l *lab, command ...string) float64 {
+	t.Helper()
+	self, err := os.Executable()
+	l.Must(err)
+	l.With(peakFileVariable+"=peak").Run(self, command...).OK()
+	if runtime.GOOS == "darwin" {
+		return number(t, l.ReadFile("peak")) / 1024
+	}
+	return number(t, l.ReadFile("peak"))
+}
 
 type (
 	lab    = enginetest.Lab
