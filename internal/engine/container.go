@@ -44,7 +44,7 @@ func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, vanished(err)
 	}
 	if raw.ContainerJSONBase == nil || raw.State == nil || raw.Config == nil || raw.HostConfig == nil {
 		return nil, errors.New("the engine's description of a container is incomplete. Check that the host is a Docker engine")
@@ -67,6 +67,14 @@ func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
 		}
 	}
 	return found, nil
+}
+
+// vanished is for a call on one container. Podman answers 500 if it is removed during the call.
+func vanished(err error) error {
+	if err != nil && (strings.HasSuffix(err.Error(), ": no such container") || strings.HasSuffix(err.Error(), "container has already been removed")) {
+		return kindError{ErrNotFound, err.Error()}
+	}
+	return err
 }
 
 func engineTime(s string) time.Time {
@@ -144,9 +152,9 @@ func (e *Engine) Unpause(ctx context.Context, id string) error {
 // RemoveContainer removes a stopped container with its anonymous volumes. It refuses a running one.
 func (e *Engine) RemoveContainer(ctx context.Context, id string) error {
 	for {
-		err := absent(e.call(ctx, func(ctx context.Context, c *client.Client) error {
+		err := absent(vanished(e.call(ctx, func(ctx context.Context, c *client.Client) error {
 			return c.ContainerRemove(ctx, id, container.RemoveOptions{RemoveVolumes: true})
-		}))
+		})))
 		if err == nil || !strings.Contains(err.Error(), "already in progress") {
 			return err
 		}

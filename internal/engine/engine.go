@@ -93,6 +93,7 @@ type Info struct {
 	Arch string
 	// OmitsMounts says that a copy of a directory of a stopped container leaves out what is mounted below it.
 	OmitsMounts bool
+	podman      bool
 	// skew is the engine's clock less this host's.
 	skew time.Duration
 }
@@ -122,7 +123,7 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 		if podman {
 			id = "podman-" + raw.Name
 		}
-		info := Info{ID: fmt.Sprintf("%s@%.4x", id, sha256.Sum256([]byte(raw.DockerRootDir))), Arch: goArch(raw.Architecture), OmitsMounts: podman}
+		info := Info{ID: fmt.Sprintf("%s@%.4x", id, sha256.Sum256([]byte(raw.DockerRootDir))), Arch: goArch(raw.Architecture), OmitsMounts: podman, podman: podman}
 		// A reading that falls within the round trip shows no skew at all.
 		if at, err := time.Parse(time.RFC3339Nano, raw.SystemTime); err == nil && (at.Before(sent) || at.After(time.Now())) {
 			info.skew = time.Until(at)

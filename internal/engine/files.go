@@ -65,3 +65,9 @@ func (e *Engine) ReadRoot(ctx context.Context, id string) (io.ReadCloser, error)
 func NoSuchPath(err error) bool {
 	return errors.Is(err, ErrNotFound) || err != nil && strings.HasSuffix(err.Error(), "not a directory")
 }
+
+// NoSuchUser reports whether an error says that the image lacks the container's
+// user. Podman says so at any call on the container's files.
+func NoSuchUser(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "unknown user")
+}

@@ -120,7 +120,17 @@ func (e *Engine) create(ctx context.Context, name string, config *container.Conf
 
 // SetLimits changes limits in place. The engine cannot take a CPU or memory limit away.
 func (e *Engine) SetLimits(ctx context.Context, id string, limits Limits) error {
-	return e.update(ctx, id, limits.resources())
+	info, err := e.Info(ctx)
+	if err != nil {
+		return err
+	}
+	resources := limits.resources()
+	// Podman accepts a new NanoCPUs and ignores it. Docker refuses a quota once NanoCPUs is set.
+	if info.podman && limits.CPUs > 0 {
+		const period = 100_000
+		resources.NanoCPUs, resources.CPUPeriod, resources.CPUQuota = 0, period, int64(math.Round(limits.CPUs*period))
+	}
+	return e.update(ctx, id, resources)
 }
 
 func (e *Engine) update(ctx context.Context, id string, resources container.Resources) error {

@@ -102,10 +102,12 @@ func (tx *txn) resolveUser(ctx context.Context) error {
 	if err == nil && strings.Contains(name, ":") {
 		group, err = tx.readSmallFile(ctx, "/etc/group")
 	}
-	if err != nil {
+	var found *user.ExecUser
+	if err == nil {
+		found, err = user.GetExecUser(name, &user.ExecUser{}, bytes.NewReader(passwd), bytes.NewReader(group))
+	} else if !engine.NoSuchUser(err) {
 		return err
 	}
-	found, err := user.GetExecUser(name, &user.ExecUser{}, bytes.NewReader(passwd), bytes.NewReader(group))
 	if err != nil {
 		return problem("User not found", `The image %q has no user %q (%v). Use one that it has, or a number such as "1000".`, tx.Spec.Image, name, err).at("user")
 	}
