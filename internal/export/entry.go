@@ -90,13 +90,15 @@ func totals(entries []Entry) (files int, bytes int64) {
 
 // lookup finds a path among sorted entries.
 func lookup(entries []Entry, rel string) (Entry, bool) {
-	i, ok := slices.BinarySearchFunc(entries, rel, func(e Entry, rel string) int {
-		return strings.Compare(e.Path, rel)
-	})
+	i, ok := search(entries, rel)
 	if !ok {
 		return Entry{}, false
 	}
 	return entries[i], true
+}
+
+func search(entries []Entry, rel string) (int, bool) {
+	return slices.BinarySearchFunc(entries, rel, func(e Entry, rel string) int { return strings.Compare(e.Path, rel) })
 }
 
 // pairs visits two sorted lists by path, with nil for the side that lacks it.

@@ -37,11 +37,12 @@ func extract(ctx context.Context, src Source, spec Spec, t *tree, b *base) ([]En
 	for range min(maxWriters, runtime.GOMAXPROCS(0)) {
 		group.Go(func() error { return x.writeBatches(t.fork()) })
 	}
-	expected := 0
+	w := newWalker(spec, x.visit, 0)
 	if b != nil {
-		expected = b.Entries
+		w = newWalker(spec, x.visit, b.Entries)
+		w.earlier, w.unchanged = b.entries, b.unchanged
 	}
-	entries, err := newWalker(spec, x.visit, expected).run(ctx, src)
+	entries, err := w.run(ctx, src)
 	if err == nil {
 		err = x.flush()
 	}
@@ -61,6 +62,9 @@ func (x *extractor) visit(it *Item) error {
 		return nil
 	case it.LinkTo != "":
 		x.links = append(x.links, hardLink{it.Path, it.LinkTo})
+		return nil
+	case it.Type == TypeFile && it.unchanged:
+		x.base.reused = append(x.base.reused, it.Path)
 		return nil
 	case it.Type != TypeFile || it.Size > smallFile:
 		return x.tree.create(it)

@@ -22,6 +22,8 @@ type Item struct {
 	data   []byte    // the bytes of a small file
 	body   io.Reader // the unread bytes of a large one
 	onRead func(n int) error
+	// unchanged says that it comes from the earlier copy's manifest, with no bytes.
+	unchanged bool
 }
 
 // CopyTo writes a file's bytes to w, and may be called once. Afterwards SHA256 is set.

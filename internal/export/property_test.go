@@ -157,21 +157,22 @@ func TestAnyChangeOnTheHostIsSeen(t *testing.T) {
 	}
 }
 
+func besideLarge(b box) box {
+	all := large()
+	for rel, n := range b {
+		all[under("varied", rel)] = n
+	}
+	return all
+}
+
 func TestAReExportAfterAnyChangesEqualsAFreshOne(t *testing.T) {
 	spec := newSpec(t)
-	merge := func(b box) box {
-		all := large()
-		for rel, n := range b {
-			all[under("varied", rel)] = n
-		}
-		return all
-	}
 	// Every case builds on the copy that the one before it left.
 	rapid.Check(t, func(t *rapid.T) {
 		b := drawBox(t)
-		export(t, merge(b), spec)
+		export(t, besideLarge(b), spec)
 		b, _ = drawChange(t, b)
-		export(t, merge(b), spec)
-		holds(t, spec, merge(b))
+		export(t, besideLarge(b), spec)
+		holds(t, spec, besideLarge(b))
 	})
 }

@@ -8,19 +8,21 @@ import (
 	"sync"
 )
 
-// base is the previous copy from the same origin. The small files that it
-// already holds are not written again: Publish replaces only the smallest
+// base is the previous copy from the same origin. The files that it is known to
+// hold already are not written again: Publish replaces only the smallest
 // subtree that has changed, and fills that with hard links to them.
 type base struct {
 	slot slot
 	*manifest
-	reused []string
+	// unchanged gives the places in entries, in order, of what a survey vouches for and the stream leaves out.
+	unchanged []int
+	reused    []string
 }
 
 // loadBase returns nil unless the occupant is worth building on and provably untouched.
 func loadBase(occ occupant, spec Spec) *base {
 	h := occ.header
-	if h == nil || h.origin() != spec.Origin || h.Format != Directory || spec.Format != Directory || h.Files <= smallCopyFiles {
+	if h == nil || h.origin() != spec.Origin || h.Format != Directory || spec.Format != Directory || h.small() {
 		return nil
 	}
 	var pristine bool

@@ -18,6 +18,7 @@ const (
 	checksumsExt = ".sha256"
 	stampExt     = ".stamp"
 	hintExt      = ".hint"
+	marksExt     = ".marks"
 	lockExt      = ".lock"
 	stagingExt   = ".staging"
 	commitExt    = ".commit"

@@ -56,6 +56,11 @@ type Staged struct {
 // only step that needs the sandbox to hold still, so it leaves all it can to
 // [Staged.Publish]. The caller must call [Staged.Discard] in the end.
 func Stage(ctx context.Context, src Source, spec Spec, opts Options) (*Staged, error) {
+	return stage(ctx, spec, opts, func(*base) (Source, error) { return src, nil })
+}
+
+// stage asks for the source once it knows what the earlier copy holds.
+func stage(ctx context.Context, spec Spec, opts Options, sourceFor func(*base) (Source, error)) (*Staged, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
@@ -67,7 +72,11 @@ func Stage(ctx context.Context, src Source, spec Spec, opts Options) (*Staged, e
 	if err != nil {
 		return nil, explain(spec.Destination, fmt.Errorf("create the destination: %w", err))
 	}
+	var src Source
 	if err = s.begin(ctx); err == nil {
+		src, err = sourceFor(s.base)
+	}
+	if err == nil {
 		err = s.read(ctx, src)
 	}
 	if err != nil {

@@ -73,17 +73,20 @@ func (c *Copy) Hint() string {
 
 // SetHint stores, if it can, an opaque fingerprint of the sandbox's side at a
 // time when the copy was known to be current. The empty string drops it.
-func (c *Copy) SetHint(value string) {
+func (c *Copy) SetHint(value string) { c.remember(hintExt, []byte(value)) }
+
+// remember stores a value that holds for this publish alone, or drops it if it is empty.
+func (c *Copy) remember(ext string, value []byte) {
 	s, leave, err := visitSlot(context.Background(), c.spec)
 	if err != nil {
 		return
 	}
 	defer leave()
-	if s = s.in(c.home); value == "" {
-		_ = s.root.Remove(s.meta(hintExt))
+	if s = s.in(c.home); len(value) == 0 {
+		_ = s.root.Remove(s.meta(ext))
 		return
 	}
-	writeCache(s, hintExt, hint{c.header.id(), []byte(value)})
+	writeCache(s, ext, hint{c.header.id(), value})
 }
 
 // writeCache neither syncs nor reports: a file that is torn or absent does

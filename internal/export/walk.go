@@ -35,6 +35,10 @@ type walker struct {
 	entries []Entry
 	index   map[string]int // path to place in entries, or -1 for an orphan
 	orphans []orphan
+	// unchanged gives the places in earlier of the entries that the stream leaves out.
+	// They are merged into it, for which both must be sorted.
+	earlier   []Entry
+	unchanged []int
 
 	maxEntries, nameBudget int
 	files                  int
@@ -80,7 +84,10 @@ func (w *walker) readTree(ctx context.Context, src Source) error {
 		case h == nil && len(w.entries) == 0:
 			return s.invalid("it has no entries")
 		case h == nil:
-			return nil
+			return w.keep(s, func(string) bool { return true })
+		}
+		if err := w.keep(s, func(other string) bool { return other < rel }); err != nil {
+			return err
 		}
 		if err := w.take(s, h, rel); err != nil {
 			return err
@@ -88,25 +95,46 @@ func (w *walker) readTree(ctx context.Context, src Source) error {
 	}
 }
 
-func (w *walker) take(s *stream, h *tar.Header, rel string) error {
-	if rel != "" {
-		i, seen := w.index[parentOf(rel)]
-		// A parent that was kept has been matched already, with all its ancestors.
-		if matches(w.spec.Exclude, rel) || !seen && Excluded(w.spec.Exclude, rel) {
-			return nil
+// keep adds the unchanged entries whose turn has come.
+func (w *walker) keep(s *stream, due func(rel string) bool) error {
+	for ; len(w.unchanged) > 0 && due(w.earlier[w.unchanged[0]].Path); w.unchanged = w.unchanged[1:] {
+		e := w.earlier[w.unchanged[0]]
+		if err := w.admit(s, e.Path, e.Path, e.Target); err != nil {
+			return err
 		}
-		if !seen || i < 0 || w.entries[i].Type != TypeDir {
-			return s.invalid("%q is not inside a directory that came before it", h.Name)
+		if err := w.add(&Item{Entry: e, unchanged: true}, nil); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// admit checks that an entry has a place in the tree, and room within the limits. name is for messages.
+func (w *walker) admit(s *stream, rel, name, target string) error {
+	if i, seen := w.index[parentOf(rel)]; rel != "" && (!seen || i < 0 || w.entries[i].Type != TypeDir) {
+		return s.invalid("%q is not inside a directory that came before it", name)
+	}
 	if _, seen := w.index[rel]; seen {
-		return s.invalid("%q appears twice", h.Name)
+		return s.invalid("%q appears twice", name)
 	}
 	if len(w.index) >= w.maxEntries {
 		return fmt.Errorf("%w: %q has more than %d entries: exclude some, or pack them into one file in the sandbox", ErrTooLarge, w.spec.Origin.Path, w.maxEntries)
 	}
-	if w.nameBudget -= len(rel) + len(h.Linkname); w.nameBudget < 0 {
+	if w.nameBudget -= len(rel) + len(target); w.nameBudget < 0 {
 		return fmt.Errorf("%w: the names under %q add up to more than %d MiB: exclude some, or pack them into one file in the sandbox", ErrTooLarge, w.spec.Origin.Path, maxNameBytes>>20)
+	}
+	return nil
+}
+
+func (w *walker) take(s *stream, h *tar.Header, rel string) error {
+	if rel != "" {
+		// A parent that was kept has been matched already, with all its ancestors.
+		if _, seen := w.index[parentOf(rel)]; matches(w.spec.Exclude, rel) || !seen && Excluded(w.spec.Exclude, rel) {
+			return nil
+		}
+	}
+	if err := w.admit(s, rel, h.Name, h.Linkname); err != nil {
+		return err
 	}
 	if h.Typeflag == tar.TypeLink {
 		return w.takeLink(s, h, rel)

@@ -29,11 +29,11 @@ type call struct {
 	noise *text.Tail
 }
 
-// call starts a helper, and returns once the supervisor has accepted it.
-func (m *Manager) call(ctx context.Context, s *Sandbox, spec engine.ProcessSpec, command *wire.Command) (*call, error) {
+// spawn starts a helper. The caller closes it.
+func (m *Manager) spawn(ctx context.Context, containerID string, spec engine.ProcessSpec) (*call, error) {
 	// The sandbox may have deleted its working directory.
 	spec.Dir = "/"
-	process, err := m.engine.Spawn(ctx, s.container.ID, spec)
+	process, err := m.engine.Spawn(ctx, containerID, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -41,16 +41,24 @@ func (m *Manager) call(ctx context.Context, s *Sandbox, spec engine.ProcessSpec,
 	c := &call{process: process, frames: bufio.NewReaderSize(r, 128<<10), noise: &text.Tail{Limit: 1 << 10}}
 	c.close = func() { process.Close(); r.Close() }
 	go func() { w.CloseWithError(process.Copy(w, c.noise)) }()
+	return c, nil
+}
 
+// call starts a helper, and returns once the supervisor has accepted it.
+func (m *Manager) call(ctx context.Context, s *Sandbox, spec engine.ProcessSpec, command *wire.Command) (*call, error) {
+	c, err := m.spawn(ctx, s.container.ID, spec)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := m.engine.Patience(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, process.Close)()
+	defer context.AfterFunc(ctx, c.process.Close)()
 	if command != nil {
 		// A failure to write shows in the answer. Writing apart keeps an early answer from blocking it.
 		go func() {
 			c.sending.Lock()
 			defer c.sending.Unlock()
-			_ = wire.WriteJSON(process, wire.FrameCommand, *command)
+			_ = wire.WriteJSON(c.process, wire.FrameCommand, *command)
 		}()
 	}
 	first, err := c.frames.Peek(5)

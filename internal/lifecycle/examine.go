@@ -194,6 +194,10 @@ func (r *reader) compare(ctx context.Context, e *Export, taken *export.Copy, spe
 		return finding{}, err
 	case diff.Total > 0:
 		taken.SetHint("")
+		// Whatever fooled a fingerprint could fool the marks, and the next export must mend this for sure.
+		if d == thorough {
+			taken.SetMarks(nil)
+		}
 		has, err := r.hasContent(ctx, at, e.Exclude)
 		return finding{status: ExportStale, diff: diff, hopeless: !has && !e.SkipMissing}, err
 	case fingerprint != "":

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"terraform-provider-sandbox/internal/engine"
@@ -152,18 +153,17 @@ func (r *reader) fingerprint(ctx context.Context, at located, decl record.Export
 	if c == nil || c.Paused {
 		return ""
 	}
-	scope := fmt.Sprintf("%s %q %q %d %d ", c.ID, at.path, decl.Exclude, at.info.ModTime.UnixNano(), at.info.Size)
+	scope := r.scope(at, decl)
 	if c.Running {
 		// The answer is the supervisor's binary's, which the sandbox cannot replace.
-		if answer, err := r.m.ask(ctx, c.ID, wire.RoleScan, at.path); err == nil && scanAnswer.MatchString(answer) {
-			return scope + strings.TrimSpace(answer)
+		answer, err := r.m.ask(ctx, c.ID, wire.RoleScan, at.path)
+		if sum, whole := strings.CutSuffix(answer, "\n"); err == nil && whole && scanAnswer.MatchString(sum) {
+			return scope + sum
 		}
 		return ""
 	}
-	for _, mount := range r.s.Spec.Mounts {
-		if target := path.Clean(mount.Target); within(target, at.path) || within(at.path, target) {
-			return ""
-		}
+	if r.hostWritesTo(at) {
+		return ""
 	}
 	// A stopped disk changes only when files are written from the configuration, or by `docker cp`, which Delete catches.
 	if last := r.s.Disk.Fingerprints[at.path]; last != "" {
@@ -172,4 +172,17 @@ func (r *reader) fingerprint(ctx context.Context, at located, decl record.Export
 	return scope + fmt.Sprintf("%d %x", c.FinishedAt.UnixNano(), sha256.Sum256(fmt.Appendf(nil, "%q", r.s.Spec.Files)))
 }
 
-var scanAnswer = regexp.MustCompile(`^\d+-[0-9a-f]{16}\n$`)
+// scope begins a fingerprint with what it is of.
+func (r *reader) scope(at located, decl record.ExportSpec) string {
+	return fmt.Sprintf("%s %q %q %d %d ", r.s.ContainerID(), at.path, decl.Exclude, at.info.ModTime.UnixNano(), at.info.Size)
+}
+
+// hostWritesTo reports whether a path can change with nothing running in the sandbox.
+func (r *reader) hostWritesTo(at located) bool {
+	return slices.ContainsFunc(r.s.Spec.Mounts, func(mount record.Mount) bool {
+		target := path.Clean(mount.Target)
+		return within(target, at.path) || within(at.path, target)
+	})
+}
+
+var scanAnswer = regexp.MustCompile(`^\d+-[0-9a-f]{16}$`)

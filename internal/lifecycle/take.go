@@ -95,11 +95,6 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 		return record.Receipt{}, err
 	}
 	spec.Progress = progressOf(ctx, decl, at)
-	// Scanned before the copy, so a change in between shows as one.
-	var fingerprint string
-	if !final && !at.isSmallFile() {
-		fingerprint = r.fingerprint(ctx, at, decl.ExportSpec)
-	}
 	options := export.Options{Overwrite: decl.Overwrite, StayAside: final, WroteBefore: decl.Receipt != nil && !decl.Receipt.Skipped}
 	if options.Overwrite && final {
 		// The output may be the only copy of a newer sandbox that has taken this one's place.
@@ -107,10 +102,16 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 	}
 
 	var staged *export.Staged
-	err = tx.frozen(ctx, func() (err error) {
-		staged, err = export.Stage(ctx, r, spec, options)
-		return err
-	})
+	var found clues
+	if !final && !at.isSmallFile() {
+		staged, found = r.stageChanges(ctx, at, decl, spec, options)
+	}
+	if staged == nil {
+		err = tx.frozen(ctx, func() (err error) {
+			staged, err = export.Stage(ctx, r, spec, options)
+			return err
+		})
+	}
 	if staged != nil {
 		defer staged.Discard()
 	}
@@ -123,7 +124,8 @@ func (tx *txn) takeCopy(ctx context.Context, r *reader, decl record.Declaration,
 	}
 	receipt := receiptOf(taken)
 	if !taken.Small() {
-		taken.SetHint(fingerprint)
+		taken.SetHint(found.fingerprint)
+		taken.SetMarks(found.marks)
 		receipt.Watch = at.path
 	}
 	if notes.SetAside != "" {

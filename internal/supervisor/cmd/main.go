@@ -41,6 +41,8 @@ func dispatch(args []string) int {
 		return runEnd(arg)
 	case wire.RoleScan:
 		return runScan(arg)
+	case wire.RoleList:
+		return runList(arg)
 	case roleDrain:
 		return runDrain()
 	default:

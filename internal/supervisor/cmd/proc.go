@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -98,6 +99,23 @@ type root struct {
 	role, id string
 }
 
+func rootOf(p process) root {
+	r := root{process: p}
+	args := strings.Split(string(procFile(p.pid, "cmdline")), "\x00")
+	switch {
+	case len(args) > 2 && args[0] == wire.Binary:
+		r.role, r.id = args[1], args[2]
+	case args[0] == "" || strings.HasPrefix(p.name, "runc:[") || p.name == "crun":
+		r.role = roleStarting
+	}
+	return r
+}
+
+// isPassive is true of the roles that run none of the user's programs, or none yet.
+func isPassive(role string) bool {
+	return slices.Contains([]string{wire.RoleHold, wire.RoleScan, wire.RoleList, wire.RoleEnd, roleStarting}, role)
+}
+
 // rootFinder lists the execs that are or may become work. It remembers which
 // processes have a parent, so a poll costs little however many there are.
 type rootFinder struct {
@@ -120,17 +138,7 @@ func (f *rootFinder) find() []root {
 			children[pid] = true
 			continue
 		}
-		r := root{process: p}
-		args := strings.Split(string(procFile(pid, "cmdline")), "\x00")
-		switch {
-		case len(args) > 2 && args[0] == wire.Binary:
-			r.role, r.id = args[1], args[2]
-		case p.zombie:
-			continue
-		case args[0] == "" || strings.HasPrefix(p.name, "runc:[") || p.name == "crun":
-			r.role = roleStarting
-		}
-		if r.role != wire.RoleHold && r.role != wire.RoleScan && r.role != wire.RoleEnd {
+		if r := rootOf(p); !p.zombie && (r.role == roleStarting || !isPassive(r.role)) {
 			roots = append(roots, r)
 		}
 	}

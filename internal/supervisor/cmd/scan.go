@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -24,9 +25,7 @@ func runScan(path string) int {
 // fingerprint covers the names, inodes, sizes and times under a path. No process
 // can set a ctime, so an edit that restores size and mtime still shows.
 func fingerprint(path string) (string, error) {
-	var s scan
-	err := s.add(path, 0)
-	return fmt.Sprintf("%d-%016x", s.entries, s.sum), err
+	return scanTree(path, func([]byte, *syscall.Stat_t, uint64) error { return nil })
 }
 
 // lastFingerprints gives up on what takes longer than a stop should. That only costs the next plan a read.
@@ -54,48 +53,77 @@ func lastFingerprints(paths []string) map[string]string {
 	}
 }
 
-// scan sums the entries' hashes, so the order of a listing does not matter.
+// visitor is shown each entry, parents first. rel and stat are valid only during the call.
+type visitor func(rel []byte, stat *syscall.Stat_t, mark uint64) error
+
+// scanTree gives the fingerprint: a sum of marks, so the order of a listing does not matter.
+func scanTree(root string, visit visitor) (string, error) {
+	s := scan{visit: visit}
+	err := s.add(root)
+	return fmt.Sprintf("%d-%016x", s.entries, s.sum), err
+}
+
 type scan struct {
+	visit   visitor
+	rel     []byte
+	stat    syscall.Stat_t
 	entries int
 	sum     uint64
 }
 
 // add works by changing directory, which saves the kernel a walk of the whole path for each entry.
-func (s *scan) add(name string, parent uint64) error {
-	var stat syscall.Stat_t
-	if err := syscall.Lstat(name, &stat); err != nil {
+func (s *scan) add(name string) error {
+	if err := syscall.Lstat(name, &s.stat); err != nil {
 		return err
 	}
-	var buffer [6 * 8]byte
-	fields := buffer[:0]
-	for _, n := range [...]uint64{parent, stat.Ino, uint64(stat.Mode), uint64(stat.Size), uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano())} {
-		fields = binary.LittleEndian.AppendUint64(fields, n)
-	}
-	hash := fnv.New64a()
-	hash.Write(fields)
-	hash.Write([]byte(name))
-	s.entries++
-	s.sum += hash.Sum64()
-	if stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
-		return nil
+	if s.stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		return s.count()
 	}
 
-	dir, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	dir, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	names, err := dir.Readdirnames(-1)
 	if err == nil {
-		err = dir.Chdir()
+		// After the names were read, so that its times cover them.
+		err = errors.Join(syscall.Fstat(int(dir.Fd()), &s.stat), dir.Chdir())
 	}
 	dir.Close()
+	if err == nil {
+		err = s.count()
+	}
 	if err != nil {
 		return err
 	}
+	own := len(s.rel)
 	for _, child := range names {
-		if err := s.add(child, stat.Ino); err != nil {
+		if s.rel = s.rel[:own]; own > 0 {
+			s.rel = append(s.rel, '/')
+		}
+		s.rel = append(s.rel, child...)
+		if err := s.add(child); err != nil {
 			return err
 		}
 	}
 	return os.Chdir("..")
+}
+
+func (s *scan) count() error {
+	mark := markOf(s.rel, &s.stat)
+	s.entries++
+	s.sum += mark
+	return s.visit(s.rel, &s.stat, mark)
+}
+
+func markOf(rel []byte, stat *syscall.Stat_t) uint64 {
+	var buffer [5 * 8]byte
+	fields := buffer[:0]
+	for _, n := range [...]uint64{stat.Ino, uint64(stat.Mode), uint64(stat.Size), uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano())} {
+		fields = binary.LittleEndian.AppendUint64(fields, n)
+	}
+	hash := fnv.New64a()
+	hash.Write(fields)
+	hash.Write(rel)
+	return hash.Sum64()
 }

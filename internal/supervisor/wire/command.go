@@ -25,6 +25,8 @@ const (
 	RoleEnd = "end"
 	// RoleScan prints a fingerprint of a path.
 	RoleScan = "scan"
+	// RoleList lists a tree, and sends the entries that it is then asked for. Older supervisors lack it.
+	RoleList = "list"
 )
 
 // Command is what to run. It travels on standard input, where the engine keeps no copy.
@@ -94,8 +96,8 @@ func WriteFrame(w io.Writer, kind Frame, payload []byte) error {
 	return err
 }
 
-// WriteJSON sends a Command or a Result.
-func WriteJSON[T Command | Result](w io.Writer, kind Frame, value T) error {
+// WriteJSON sends a frame whose payload is JSON.
+func WriteJSON[T Command | Result | Listing](w io.Writer, kind Frame, value T) error {
 	payload, err := json.Marshal(value)
 	if err != nil {
 		return err

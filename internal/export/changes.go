@@ -1,0 +1,122 @@
+package export
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
+)
+
+// maxChangedBytes is as much as is worth reading from inside a sandbox, at its own expense.
+const maxChangedBytes = 64 << 20
+
+// ErrNoShortcut means that the whole source has to be read.
+var ErrNoShortcut = errors.New("too little of the earlier copy can be kept")
+
+// Survey lists a source as it was at one instant, in any order. An entry
+// whose mark is that of an earlier survey has not changed since.
+type Survey struct {
+	exclude []string
+	entries []wire.Listed
+	names   int
+}
+
+// NewSurvey begins a survey that leaves out what spec excludes.
+func NewSurvey(spec Spec) *Survey { return &Survey{exclude: spec.Exclude} }
+
+// Add reports false once the survey is past the limits of any export.
+func (v *Survey) Add(l wire.Listed) bool {
+	if !Excluded(v.exclude, l.Path) {
+		v.entries, v.names = append(v.entries, l), v.names+len(l.Path)
+	}
+	return len(v.entries) <= MaxEntries && v.names <= maxNameBytes
+}
+
+// Marks is what a copy must remember of the survey that came just before it was read.
+type Marks []uint64
+
+// Marks gives the survey's marks, sorted.
+func (v *Survey) Marks() Marks {
+	marks := make(Marks, len(v.entries))
+	for i, l := range v.entries {
+		marks[i] = l.Mark
+	}
+	slices.Sort(marks)
+	return marks
+}
+
+// SetMarks stores marks for [StageChanges], if it can. None drops them.
+func (c *Copy) SetMarks(marks Marks) {
+	value, _ := binary.Append(nil, binary.BigEndian, []uint64(marks))
+	c.remember(marksExt, value)
+}
+
+func (s slot) savedMarks() (manifest string, marks Marks) {
+	saved := readCache[hint](s, marksExt)
+	marks = make(Marks, len(saved.Value)/8)
+	_, _ = binary.Decode(saved.Value, binary.BigEndian, []uint64(marks))
+	return saved.Manifest, marks
+}
+
+// Fetch gives a tar stream of just these entries, in this order and as they were surveyed.
+type Fetch func(ctx context.Context, wanted []wire.Listed) (io.ReadCloser, error)
+
+// StageChanges is [Stage] for a tree that has an earlier copy with marks. It
+// reads only what has changed since, and the sandbox need not hold still.
+// After any error, Stage may still succeed.
+func StageChanges(ctx context.Context, survey *Survey, fetch Fetch, spec Spec, opts Options) (*Staged, error) {
+	s, err := openSlot(spec)
+	if err != nil {
+		return nil, ErrNoShortcut
+	}
+	manifest, marks := s.savedMarks()
+	s.close()
+
+	var same, wanted []wire.Listed
+	var size int64
+	for _, l := range survey.entries {
+		// A stream begins with its root.
+		if _, known := slices.BinarySearch(marks, l.Mark); known && l.Path != "" {
+			same = append(same, l)
+		} else {
+			wanted, size = append(wanted, l), size+min(l.Size, maxChangedBytes+1)
+		}
+	}
+	if len(same) == 0 || len(wanted) > max(len(same), smallCopyFiles) || size > maxChangedBytes {
+		return nil, ErrNoShortcut
+	}
+	staged, err := stage(ctx, spec, opts, func(b *base) (Source, error) {
+		if b == nil || b.id() != manifest {
+			return nil, ErrNoShortcut
+		}
+		for _, l := range same {
+			if i, held := search(b.entries, l.Path); held {
+				b.unchanged = append(b.unchanged, i)
+			} else {
+				wanted = append(wanted, l)
+			}
+		}
+		slices.Sort(b.unchanged)
+		slices.SortFunc(wanted, func(a, b wire.Listed) int { return strings.Compare(a.Path, b.Path) })
+		return changes{fetch, wanted}, nil
+	})
+	if err == nil && len(staged.entries) != len(survey.entries) {
+		staged.Discard()
+		return nil, fmt.Errorf("%w: it has other entries than were asked for", ErrBadStream)
+	}
+	return staged, err
+}
+
+type changes struct {
+	fetch  Fetch
+	wanted []wire.Listed
+}
+
+func (c changes) Open(ctx context.Context, _ string) (io.ReadCloser, error) {
+	return c.fetch(ctx, c.wanted)
+}
