@@ -17,7 +17,10 @@ func largeTree(t *testing.T, l *lab) (again func(script string) (whole bool)) {
 	l.CLI("export", l.Name, "/workspace/d", "--to", "out").OK()
 	proxy := l.StartProxy()
 	var copied atomic.Bool
-	proxy.Inject(onCopy(func(w http.ResponseWriter, r *http.Request, next http.Handler) { copied.Store(true); next.ServeHTTP(w, r) }))
+	proxy.Inject(onCopy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		copied.Store(true)
+		next.ServeHTTP(w, r)
+	}))
 	return func(script string) bool {
 		t.Helper()
 		l.Sh(l.Name, "set -e; cd d; "+script)

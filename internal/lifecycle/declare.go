@@ -223,35 +223,6 @@ func (tx *txn) keepFailed(ctx context.Context, decl record.Declaration, prior *r
 	return tx.saveAnyway(ctx)
 }
 
-// Release notes that an export's resource is gone. It deletes no file, and the declaration stays.
-func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.ExportSpec) error {
-	_, err := m.change(ctx, id, func(tx *txn) error {
-		m.rememberExport(id, spec)
-		decl, ok := tx.Declaration(exportID)
-		if !ok {
-			return nil
-		}
-		// Terraform may make a renamed export before it deletes the old one.
-		succeeded := slices.ContainsFunc(tx.Exports, func(other record.Declaration) bool {
-			return other.ID != exportID && other.Live && other.Protect && other.Run == m.run && samePath(other.Path, decl.Path)
-		})
-		for i := range tx.Exports {
-			if tx.Exports[i].ID == exportID {
-				tx.Exports[i].Live, tx.Exports[i].Run = false, m.run
-			}
-		}
-		tx.Exports = slices.DeleteFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID && succeeded || !m.inForce(d) })
-		return tx.save(ctx)
-	})
-	return err
-}
-
-// inForce is false for an unprotected declaration whose resource went in an earlier run.
-// One that went in this run is still taken by this run's destroy.
-func (m *Manager) inForce(d record.Declaration) bool {
-	return d.Protect || d.Live || d.Run == m.run && d.When != record.WhenApply
-}
-
 // Forget ends the declarations of a path, and waives it for the guard.
 func (m *Manager) Forget(ctx context.Context, id, forgotten string) error {
 	_, err := m.change(ctx, id, func(tx *txn) error {

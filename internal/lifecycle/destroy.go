@@ -58,6 +58,7 @@ func (tx *txn) remove(ctx context.Context) error {
 	if err := tx.leaveWorkspace(ctx); err != nil {
 		return err
 	}
+	tx.caughtUp()
 	tx.release(ctx)
 	if err := tx.m.store.Remove(ctx, tx.volume); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/record"
@@ -92,6 +93,10 @@ func (r *reader) examine(ctx context.Context, decl record.Declaration, d depth) 
 		return e, nil
 	}
 	err := r.examineTaken(ctx, &e, d)
+	if (err != nil || e.Status == ExportStale) && !interrupted(ctx, err) && r.hasStopped(ctx, errors.Is(err, export.ErrCutStream)) {
+		e = r.m.describe(r.s.ID, decl)
+		err = r.examineTaken(ctx, &e, d)
+	}
 	if interrupted(ctx, err) {
 		return e, err
 	} else if err != nil {
@@ -178,6 +183,13 @@ func (r *reader) compare(ctx context.Context, e *Export, taken *export.Copy, spe
 	if !at.exists {
 		return pathGone(e), nil
 	}
+	// A destroy refreshes and then plans at once, and need not read the same files for both.
+	const atOnce = 2 * time.Second
+	compared := fmt.Sprint(r.scope(at, e.ExportSpec), taken.SHA256, r.s.Journal.Through.UnixNano())
+	if age, ok := r.m.handedOver(r.s.ID, e.ID, compared); ok && r.afterRefresh && age < atOnce {
+		return finding{}, nil
+	}
+	r.m.withdraw(r.s.ID, e.ID)
 	var fingerprint string
 	if d == quick && !taken.Small() {
 		if fingerprint = r.fingerprint(ctx, at, e.ExportSpec); fingerprint != "" && fingerprint == taken.Hint() {
@@ -202,6 +214,8 @@ func (r *reader) compare(ctx context.Context, e *Export, taken *export.Copy, spe
 		return finding{status: ExportStale, diff: diff, hopeless: !has && !e.SkipMissing}, err
 	case fingerprint != "":
 		taken.SetHint(fingerprint)
+	case d == quick && !r.afterRefresh:
+		r.m.handOver(r.s.ID, e.ID, compared)
 	}
 	return finding{}, nil
 }

@@ -40,11 +40,19 @@ func (m *Manager) CheckRemoval(ctx context.Context, id string) error {
 	}
 	// A detached command's own resource answers for it, since it may be set to be killed.
 	s.Sessions = slices.DeleteFunc(s.Sessions, func(session Session) bool { return session.Detached })
-	causes, err := m.forecast(ctx, s)
+	r, err := m.openReader(ctx, s)
 	if err != nil {
 		return err
 	}
-	_, err = m.judge(ctx, s, causes)
+	defer r.close()
+	r.afterRefresh = true
+	causes, err := r.forecast(ctx)
+	if err == nil {
+		_, err = m.judge(ctx, s, causes)
+	}
+	if err == nil {
+		m.handOver(id, removalPlanned, "")
+	}
 	return err
 }
 

@@ -56,6 +56,8 @@ type visit struct {
 	holding time.Time
 	dropped []record.FinishedCommand
 	refused bool
+	// released are the exports whose resources are gone, though the record does not say so yet.
+	released []string
 	// keepBudget says that something has failed in this run after which deleting the timebox must not lift it.
 	keepBudget bool
 }
@@ -99,6 +101,7 @@ func (m *Manager) Bystander() *Manager {
 
 // Close ends this run's presence and its connections.
 func (m *Manager) Close() {
+	m.saveReleases()
 	m.close()
 	m.engine.Close()
 }
@@ -134,6 +137,17 @@ func (m *Manager) withVisit(id string, use func(*visit)) {
 		m.visits[id] = &visit{}
 	}
 	use(m.visits[id])
+}
+
+func (m *Manager) visited(match func(*visit) bool) (ids []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, v := range m.visits {
+		if match(v) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 func (m *Manager) journalDir() string {

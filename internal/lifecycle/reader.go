@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform-provider-sandbox/internal/engine"
 	"terraform-provider-sandbox/internal/export"
@@ -28,6 +29,8 @@ type reader struct {
 	// root is the part of the disk that is left, and disk its ID.
 	root, disk string
 	close      func()
+	// afterRefresh lets it go by what this Terraform command's refresh has just found.
+	afterRefresh bool
 }
 
 // openReader reads a lost sandbox's working directory from its workspace, which survives it.
@@ -123,6 +126,21 @@ func (r *reader) checkMounts(ctx context.Context, dir string) error {
 		}
 	}
 	return nil
+}
+
+// hasStopped reports whether the sandbox has stopped since it was observed. Podman then cuts a
+// copy or calls its path absent, and shows the stop only a moment later, which suspected waits for.
+func (r *reader) hasStopped(ctx context.Context, suspected bool) bool {
+	for patience := time.Now().Add(3 * time.Second); r.s.running(); {
+		c, err := r.m.engine.Container(ctx, r.s.container.ID)
+		if err != nil || !c.Running {
+			return err == nil
+		}
+		if !suspected || time.Now().After(patience) || engine.Sleep(ctx, 50*time.Millisecond) != nil {
+			break
+		}
+	}
+	return false
 }
 
 var errFound = errors.New("found")

@@ -18,6 +18,8 @@ type txn struct {
 	m      *Manager
 	holder *engine.Holder
 	clock  engine.Info
+	// released are the visit's releases that have been applied and not yet saved.
+	released []string
 }
 
 func (m *Manager) lock(ctx context.Context, volume engine.Volume) (*txn, error) {
@@ -52,10 +54,7 @@ func (m *Manager) thaw(ctx context.Context, volume engine.Volume) error {
 
 // change runs do under the lock, and returns the sandbox as do left it.
 func (m *Manager) change(ctx context.Context, id string, do func(*txn) error) (*Sandbox, error) {
-	volume, err := m.recordVolume(ctx, id)
-	if err == nil {
-		err = m.checkOwner(volume.Stamp)
-	}
+	volume, err := m.ownVolume(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +63,7 @@ func (m *Manager) change(ctx context.Context, id string, do func(*txn) error) (*
 		return nil, err
 	}
 	defer tx.release(ctx)
+	tx.catchUp()
 	// Code in a sandbox can starve its supervisor, so an overdue one is stopped from here too.
 	if tx.overdue() {
 		if err := tx.halt(ctx, 0); err != nil {
@@ -72,6 +72,15 @@ func (m *Manager) change(ctx context.Context, id string, do func(*txn) error) (*
 	}
 	err = do(tx)
 	return tx.Sandbox, err
+}
+
+// ownVolume finds the record of a sandbox that this run may change.
+func (m *Manager) ownVolume(ctx context.Context, id string) (engine.Volume, error) {
+	volume, err := m.recordVolume(ctx, id)
+	if err == nil {
+		err = m.checkOwner(volume.Stamp)
+	}
+	return volume, err
 }
 
 func (s *Sandbox) overdue() bool {
@@ -102,7 +111,11 @@ func (m *Manager) checkOwner(stamp engine.Stamp) error {
 func (tx *txn) release(ctx context.Context) { tx.holder.Release(ctx) }
 
 func (tx *txn) save(ctx context.Context) error {
-	return tx.revision.Write(ctx, tx.m.store, tx.volume, tx.holder)
+	err := tx.revision.Write(ctx, tx.m.store, tx.volume, tx.holder)
+	if err == nil {
+		tx.caughtUp()
+	}
+	return err
 }
 
 // saveAnyway is for what must be recorded even though the run was interrupted.

@@ -115,6 +115,7 @@ func (m *Manager) Refresh(ctx context.Context, id string, source *record.Source)
 	if err != nil {
 		return nil, err
 	}
+	m.withdraw(id, removalPlanned)
 	m.recordable(id, record.Spec{Source: source})
 	m.warnOfService(ctx, s)
 	m.warnOfSource(ctx, s)

@@ -2,7 +2,9 @@ package provider
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -34,8 +36,21 @@ func (p *Provider) serve(debug bool) error {
 	var options []tf6server.ServeOpt
 	if debug {
 		options = append(options, tf6server.WithManagedDebug())
+	} else {
+		muteUnreadLogs()
 	}
 	return tf6server.Serve(Address, func() tfprotov6.ProviderServer {
 		return writeOnlyActions{providerserver.NewProtocol6(p)().(frameworkServer)}
 	}, options...)
+}
+
+// muteUnreadLogs spares both sides the SDK's trace lines. It prints thousands by
+// default, which Terraform parses and drops unless a variable asks for logs.
+func muteUnreadLogs() {
+	if !slices.ContainsFunc(os.Environ(), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return value != "" && (strings.HasPrefix(name, "TF_LOG") || strings.HasPrefix(name, "TF_ACC_LOG"))
+	}) {
+		_ = os.Setenv("TF_LOG_SDK", "off")
+	}
 }

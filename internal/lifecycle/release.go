@@ -1,0 +1,86 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-sandbox/internal/record"
+)
+
+// Release notes that an export's resource is gone. It deletes no file, and the declaration stays.
+//
+// If this Terraform command means to delete the sandbox too, writing the record
+// waits for the next write or the end of the run, which a destroy makes needless.
+// A kill before then is like dropping the export from the state: it stays guarded.
+func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.ExportSpec) error {
+	_, err := m.ownVolume(ctx, id)
+	if err != nil {
+		return err
+	}
+	m.rememberExport(id, spec)
+	if _, doomed := m.handedOver(id, removalPlanned, ""); doomed {
+		m.withVisit(id, func(v *visit) { v.released = append(v.released, exportID) })
+		return nil
+	}
+	_, err = m.change(ctx, id, func(tx *txn) error {
+		if !tx.releaseExport(exportID) {
+			return nil
+		}
+		return tx.save(ctx)
+	})
+	return err
+}
+
+// releaseExport reports false if there is no such declaration.
+func (tx *txn) releaseExport(exportID string) bool {
+	i := slices.IndexFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID })
+	if i < 0 {
+		return false
+	}
+	// Terraform may make a renamed export before it deletes the old one.
+	succeeded := slices.ContainsFunc(tx.Exports, func(other record.Declaration) bool {
+		return other.ID != exportID && other.Live && other.Protect && other.Run == tx.m.run && samePath(other.Path, tx.Exports[i].Path)
+	})
+	tx.Exports[i].Live, tx.Exports[i].Run = false, tx.m.run
+	tx.Exports = slices.DeleteFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID && succeeded || !tx.m.inForce(d) })
+	return true
+}
+
+// catchUp applies the releases that were put off. They are done with once the record is saved or removed.
+func (tx *txn) catchUp() {
+	tx.m.withVisit(tx.ID, func(v *visit) { tx.released = slices.Clone(v.released) })
+	for _, exportID := range tx.released {
+		tx.releaseExport(exportID)
+	}
+}
+
+func (tx *txn) caughtUp() {
+	if len(tx.released) > 0 {
+		tx.m.withVisit(tx.ID, func(v *visit) { v.released = v.released[len(tx.released):] })
+		tx.released = nil
+	}
+}
+
+// saveReleases writes what was put off for a destroy that never came.
+func (m *Manager) saveReleases() {
+	ctx, cancel := cleanup(m.background)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, id := range m.visited(func(v *visit) bool { return len(v.released) > 0 }) {
+		group.Go(func() error {
+			_, err := m.change(ctx, id, func(tx *txn) error { return tx.save(ctx) })
+			return err
+		})
+	}
+	// Terraform is past listening.
+	_ = group.Wait()
+}
+
+// inForce is false for an unprotected declaration whose resource went in an earlier run.
+// One that went in this run is still taken by this run's destroy.
+func (m *Manager) inForce(d record.Declaration) bool {
+	return d.Protect || d.Live || d.Run == m.run && d.When != record.WhenApply
+}
