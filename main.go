@@ -22,6 +22,7 @@ var version = "0.1.0"
 
 func main() {
 	deferFirstCollection()
+	keepAnswering()
 	args := os.Args[1:]
 	debug := slices.Equal(args, []string{"-debug"})
 	if debug || len(args) == 0 && os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
@@ -38,6 +39,15 @@ func main() {
 func deferFirstCollection() {
 	usual := runtimedebug.SetGCPercent(800)
 	runtime.AddCleanup(new([64]byte), func(percent int) { runtimedebug.SetGCPercent(percent) }, usual)
+}
+
+// keepAnswering leaves room beside the goroutines that scan, hash and write files. With one
+// thread for each core, Go would notice the engine's answers only every 10 ms while those run.
+func keepAnswering() {
+	const threads = 6
+	if runtime.GOMAXPROCS(0) < threads {
+		runtime.GOMAXPROCS(threads)
+	}
 }
 
 func serve(debug bool) int {

@@ -53,11 +53,11 @@ func (l *eventLog) emit(event wire.Event) {
 	}
 }
 
-// beat prints often enough that a crash loses at most half a second or 1% of
+// beat prints often enough that a crash loses at most one poll or 1% of
 // the run, and whenever the number of idle terminals changes.
-func (l *eventLog) beat(idleTerminals int) {
+func (l *eventLog) beat(idleTerminals int, untilNext time.Duration) {
 	l.mu.Lock()
-	due := time.Since(l.last)+pollInterval > min(time.Since(l.run)/100, time.Minute) || idleTerminals != l.idleTerminals
+	due := time.Since(l.last)+untilNext > min(time.Since(l.run)/100, time.Minute) || idleTerminals != l.idleTerminals
 	l.idleTerminals = idleTerminals
 	l.mu.Unlock()
 	if due {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,13 +18,19 @@ import (
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
-const pollInterval = 500 * time.Millisecond
+// Each wake costs about the same, so a supervisor with nothing to watch wakes half as often.
+const (
+	pollInterval = 500 * time.Millisecond
+	calmInterval = 2 * pollInterval
+)
 
 // supervisor is the state of PID 1.
 type supervisor struct {
 	started time.Time
 	events  *eventLog
 	policy  *policyFile
+	// calm says that nothing runs in the sandbox, and that no idle stop is near.
+	calm atomic.Bool
 
 	mu       sync.Mutex
 	facts    idle.Facts
@@ -118,7 +125,11 @@ func (s *supervisor) enforceLease() {
 
 // untilPoll aligns the loops, so that an idle supervisor wakes once for each interval.
 func (s *supervisor) untilPoll() time.Duration {
-	return pollInterval - time.Since(s.started)%pollInterval
+	interval := pollInterval
+	if s.calm.Load() {
+		interval = calmInterval
+	}
+	return interval - time.Since(s.started)%interval
 }
 
 func (s *supervisor) requestStop(reason wire.StopReason) {

@@ -7,8 +7,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"terraform-provider-sandbox/internal/supervisor/wire"
@@ -21,11 +26,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// newTree makes a tree with the file "d/f". Scans change directory, which t.Chdir undoes.
+// newTree makes a tree with the file "d/f".
 func newTree(t *testing.T) string {
 	t.Helper()
 	root := t.TempDir() + "/tree"
-	t.Chdir("/")
 	must(t, os.MkdirAll(root+"/d", 0o755))
 	must(t, os.WriteFile(root+"/d/f", []byte("one"), 0o644))
 	return root
@@ -93,5 +97,29 @@ func TestEntryIsSentOnlyAsItWasListed(t *testing.T) {
 	must(t, errors.Join(os.WriteFile(root+"/d/f", []byte("two"), 0o644), os.Chtimes(root+"/d/f", info.ModTime(), info.ModTime())))
 	if _, err := send(root, entries["d/f"]); !errors.Is(err, errChanged) {
 		t.Fatalf("a file with its old size and mtime gave %v", err)
+	}
+}
+
+func TestScanThatIsSharedOutSeesEachEntryOnce(t *testing.T) {
+	root := newTree(t)
+	for i := range 3 * scanBatch {
+		dir := fmt.Sprintf("%s/%d/%d", root, i%7, i%5)
+		must(t, errors.Join(os.MkdirAll(dir, 0o755), os.Symlink("/", fmt.Sprint(dir, "/", i)), os.WriteFile(fmt.Sprint(root, "/d/", i), nil, 0o644)))
+	}
+	entries, listing := settled(t, root)
+	var count int
+	var sum uint64
+	must(t, filepath.WalkDir(root, func(name string, _ fs.DirEntry, err error) error {
+		var stat syscall.Stat_t
+		must(t, errors.Join(err, syscall.Lstat(name, &stat)))
+		rel := strings.TrimPrefix(name[len(root):], "/")
+		mark := markOf([]byte(rel), &stat)
+		if count, sum = count+1, sum+mark; entries[rel].Mark != mark {
+			t.Errorf("%q is listed as %+v", rel, entries[rel])
+		}
+		return nil
+	}))
+	if want := fmt.Sprintf("%d-%016x", count, sum); listing.Fingerprint != want || len(entries) != count {
+		t.Fatalf("it lists %d entries with the fingerprint %s, want %s", len(entries), listing.Fingerprint, want)
 	}
 }

@@ -3,11 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
+	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -53,67 +56,99 @@ func lastFingerprints(paths []string) map[string]string {
 	}
 }
 
-// visitor is shown each entry, parents first. rel and stat are valid only during the call.
+// visitor is shown each entry, one at a time and in no order. rel and stat are valid only during the call.
 type visitor func(rel []byte, stat *syscall.Stat_t, mark uint64) error
 
+const (
+	// maxScanners is small because each thread counts towards the sandbox's pids limit.
+	maxScanners = 4
+	scanBatch   = 512
+
+	atWorkdir  = -100
+	atNoFollow = 0x100
+)
+
 // scanTree gives the fingerprint: a sum of marks, so the order of a listing does not matter.
+// Nearly all of its time is the kernel's, so it uses several cores.
 func scanTree(root string, visit visitor) (string, error) {
-	s := scan{visit: visit}
-	err := s.add(root)
+	scanners := min(runtime.NumCPU(), maxScanners)
+	runtime.GOMAXPROCS(scanners)
+	// With the caller that is one more than can run, so a core that comes free finds work waiting.
+	s := scan{visit: visit, helpers: make(chan struct{}, scanners)}
+	err := s.entry(atWorkdir, root, nil, new(syscall.Stat_t))
 	return fmt.Sprintf("%d-%016x", s.entries, s.sum), err
 }
 
 type scan struct {
 	visit   visitor
-	rel     []byte
-	stat    syscall.Stat_t
+	helpers chan struct{}
+
+	mu      sync.Mutex
 	entries int
 	sum     uint64
 }
 
-// add works by changing directory, which saves the kernel a walk of the whole path for each entry.
-func (s *scan) add(name string) error {
-	if err := syscall.Lstat(name, &s.stat); err != nil {
+// entry goes by an open parent, which saves the kernel a walk of the whole path.
+func (s *scan) entry(parent int, name string, rel []byte, stat *syscall.Stat_t) error {
+	if err := lstatAt(parent, name, stat); err != nil {
 		return err
 	}
-	if s.stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
-		return s.count()
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		return s.count(rel, stat)
 	}
-
-	dir, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	fd, err := syscall.Openat(parent, name, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
+	dir := os.NewFile(uintptr(fd), name)
+	defer dir.Close()
 	names, err := dir.Readdirnames(-1)
-	if err == nil {
-		// After the names were read, so that its times cover them.
-		err = errors.Join(syscall.Fstat(int(dir.Fd()), &s.stat), dir.Chdir())
-	}
-	dir.Close()
-	if err == nil {
-		err = s.count()
-	}
-	if err != nil {
+	// After the names were read, so that its times cover them.
+	if err = cmp.Or(err, syscall.Fstat(fd, stat)); err != nil {
 		return err
 	}
-	own := len(s.rel)
-	for _, child := range names {
-		if s.rel = s.rel[:own]; own > 0 {
-			s.rel = append(s.rel, '/')
-		}
-		s.rel = append(s.rel, child...)
-		if err := s.add(child); err != nil {
-			return err
-		}
+	if err := s.count(rel, stat); err != nil {
+		return err
 	}
-	return os.Chdir("..")
+	return s.children(fd, names, rel)
 }
 
-func (s *scan) count() error {
-	mark := markOf(s.rel, &s.stat)
+// children hands half of the names that are left to a helper, whenever one is free.
+func (s *scan) children(dir int, names []string, parent []byte) (err error) {
+	rel := slices.Clone(parent)
+	if len(rel) > 0 {
+		rel = append(rel, '/')
+	}
+	own := len(rel)
+	var stat syscall.Stat_t
+	var helped []chan error
+	for ; len(names) > 0 && err == nil; names = names[1:] {
+		// Files are too quick to be worth sharing, unless there are many.
+		if len(names) > scanBatch || len(names) > 1 && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR {
+			select {
+			case s.helpers <- struct{}{}:
+				half, done := names[len(names)/2:], make(chan error, 1)
+				names, helped = names[:len(names)/2], append(helped, done)
+				go func() { done <- s.children(dir, half, parent); <-s.helpers }()
+			default:
+			}
+		}
+		rel = append(rel[:own], names[0]...)
+		err = s.entry(dir, names[0], rel, &stat)
+	}
+	for _, done := range helped {
+		err = cmp.Or(err, <-done)
+	}
+	return err
+}
+
+func (s *scan) count(rel []byte, stat *syscall.Stat_t) error {
+	mark := markOf(rel, stat)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.entries++
 	s.sum += mark
-	return s.visit(s.rel, &s.stat, mark)
+	return s.visit(rel, stat, mark)
 }
 
 func markOf(rel []byte, stat *syscall.Stat_t) uint64 {

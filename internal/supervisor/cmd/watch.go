@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"terraform-provider-sandbox/internal/supervisor/idle"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -41,7 +42,6 @@ func (s *supervisor) watch() {
 		now := time.Now()
 		seen := w.poll(policy.IdleTimeout, now)
 		hadTraffic := network.poll(policy)
-		s.events.beat(seen.idleTerminals)
 
 		s.mu.Lock()
 		if seen.working || seen.sessionEnded {
@@ -55,8 +55,10 @@ func (s *supervisor) watch() {
 			visited, s.facts.LastVisit = policy.VisitAt, now
 		}
 		s.stopIfIdle(policy, seen.working || seen.starting)
+		s.calm.Store(len(w.sessions) == 0 && len(w.roots.children) == 0 && !s.facts.Working && !idle.ShouldStop(policy, s.facts, now.Add(2*calmInterval)))
 		s.mu.Unlock()
 
+		s.events.beat(seen.idleTerminals, s.untilPoll())
 		time.Sleep(s.untilPoll())
 	}
 }
