@@ -27,6 +27,12 @@ func syncFileSystem(root *os.Root) error {
 // flushBarrier has nothing to do, as fsync empties the drive's cache on Linux.
 func flushBarrier(*os.Root) error { return nil }
 
+// startWriteback also gives back the pages that the disk has had time to take, so that a
+// large file goes through the same few and does not push others out of the cache. Both are only advice.
 func startWriteback(f *os.File, offset, length int64) {
-	_ = unix.SyncFileRange(fdOf(f), offset, length, unix.SYNC_FILE_RANGE_WRITE) // only advice
+	const inFlight = 4 * writebackStep
+	_ = unix.SyncFileRange(fdOf(f), offset, length, unix.SYNC_FILE_RANGE_WRITE)
+	if offset > inFlight {
+		_ = unix.Fadvise(fdOf(f), 0, offset-inFlight, unix.FADV_DONTNEED)
+	}
 }
