@@ -22,7 +22,7 @@ func (m *Manager) Create(ctx context.Context, spec record.Spec) (*Sandbox, error
 	if err != nil {
 		return nil, err
 	}
-	m.withVisit(doc.ID, func(v *visit) { v.disk = doc.Disk.ID })
+	m.withVisit(doc.ID, func(v *visit) { v.created, v.disk = true, doc.Disk.ID })
 
 	stamp := engine.Stamp{Role: engine.RoleRecord, ID: doc.ID, Name: doc.Spec.Name, Image: doc.Base.ID}
 	// Most sandboxes need only a container. Their first record rides in the

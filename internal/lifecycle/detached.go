@@ -146,6 +146,11 @@ func (m *Manager) RecordRefusal(ctx context.Context, id string, why error) error
 
 // RestoreCommand takes back the result of a command that was dropped before a refused destroy.
 func (m *Manager) RestoreCommand(ctx context.Context, id, key string) (restored *record.FinishedCommand, err error) {
+	// Nothing can have been kept of a sandbox that this run made.
+	var isNew bool
+	if m.withVisit(id, func(v *visit) { isNew = v.created }); isNew {
+		return nil, nil
+	}
 	matches := func(c record.FinishedCommand) bool { return c.Key == key }
 	s, err := m.Observe(ctx, id)
 	if err != nil || !slices.ContainsFunc(s.Finished, matches) {

@@ -50,6 +50,7 @@ type Manager struct {
 
 // visit is what this run has done with one sandbox.
 type visit struct {
+	created bool
 	// disk is the one that this run has made or run a command on.
 	disk string
 	// holding is the start time of the run in which presence is being held.

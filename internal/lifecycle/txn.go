@@ -24,6 +24,8 @@ type txn struct {
 
 func (m *Manager) lock(ctx context.Context, volume engine.Volume) (*txn, error) {
 	id := volume.Stamp.ID
+	// The first answer is slow, and is kept, so it is asked for while the lock is taken.
+	go func() { _, _ = m.engine.Info(ctx) }()
 	holder, err := m.engine.Hold(ctx, engine.HolderSpec{
 		Name: record.LockName(id), Volume: volume, Target: wire.RecordDir,
 		BeforeTakeover: func(ctx context.Context) error { return m.thaw(ctx, volume) },
