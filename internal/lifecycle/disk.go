@@ -119,8 +119,12 @@ func (tx *txn) runSetup(ctx context.Context) (err error) {
 			return err
 		}
 		if result.Outcome != wire.Succeeded {
-			p := problem("Setup failed", "Setup script %d of sandbox %s %s.%s\n\nCorrect the script and apply again. Until then, `docker cp %s:PATH .` shows what it left.",
-				i+1, tx.Label(), describeResult(result), quoteOutput("its output", output.String()), tx.Spec.Name).at("setup")
+			advice := "Correct the script and apply again."
+			if ctx.Err() != nil {
+				advice = "The next apply starts afresh."
+			}
+			p := problem("Setup failed", "Setup script %d of sandbox %s %s.%s\n\n%s Until then, `docker cp %s:PATH .` shows what it left.",
+				i+1, tx.Label(), describeResult(result), quoteOutput("its output", output.String()), advice, tx.Spec.Name).at("setup")
 			p.cause = errSetupFailed
 			return p
 		}

@@ -85,3 +85,11 @@ func withTimeout(ctx context.Context, operation string, limit time.Duration) (co
 		Detail: fmt.Sprintf("The %s did not finish in %s. Nothing is lost: raise timeouts.%s and run again.", operation, limit, operation),
 	})
 }
+
+// timedOut puts the timeout first if it is why a step failed, since the step may know only that it was cut short.
+func timedOut(limited context.Context, err error) error {
+	if cause := context.Cause(limited); err != nil && errors.Is(limited.Err(), context.DeadlineExceeded) && !errors.Is(err, cause) {
+		return fmt.Errorf("%w\n\n%w", cause, err)
+	}
+	return err
+}

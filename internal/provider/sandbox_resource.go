@@ -37,7 +37,7 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 	defer cancel()
 
 	s, err := r.manager.Create(limited, plan.spec())
-	report(&resp.Diagnostics, "Sandbox not created", err)
+	report(&resp.Diagnostics, "Sandbox not created", timedOut(limited, err))
 	if s == nil {
 		return
 	}
@@ -89,7 +89,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 
 	s, err := r.manager.Update(limited, state.ID.ValueString(), plan.spec())
-	if report(&resp.Diagnostics, "Sandbox not updated", err) {
+	if report(&resp.Diagnostics, "Sandbox not updated", timedOut(limited, err)) {
 		return
 	}
 	result := plan
@@ -111,7 +111,7 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", timeoutOf(value(state.Timeouts).Delete))
 	defer cancel()
 	id := state.ID.ValueString()
-	r.gone(ctx, &resp.Diagnostics, "Sandbox not destroyed", r.manager.Destroy(ctx, id), id, state.EngineID.ValueString())
+	r.gone(ctx, &resp.Diagnostics, "Sandbox not destroyed", timedOut(ctx, r.manager.Destroy(ctx, id)), id, state.EngineID.ValueString())
 }
 
 func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
