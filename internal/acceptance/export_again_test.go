@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -11,16 +13,21 @@ import (
 
 // largeTree exports a /workspace/d that is worth building on. Each call of the
 // result changes it, exports it again, and reports whether the engine copied all of it.
-func largeTree(t *testing.T, l *lab) (again func(script string) (whole bool)) {
+func largeTree(t *testing.T, l *lab, alter ...func(*http.Request)) (again func(script string) (whole bool)) {
 	prepared(l, "mkdir -p d/a d/b d/c; cd d; for i in $(seq 100); do echo a$i > a/$i; echo b$i > b/$i; echo c$i > c/$i; done; "+
 		"head -c 200000 /dev/urandom > big; echo linked > one; ln one two; mkfifo pipe")
 	l.CLI("export", l.Name, "/workspace/d", "--to", "out").OK()
 	proxy := l.StartProxy()
 	var copied atomic.Bool
-	proxy.Inject(onCopy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		copied.Store(true)
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if enginetest.IsCopyOf(r, "/workspace/d") {
+			copied.Store(true)
+		}
+		for _, change := range alter {
+			change(r)
+		}
 		next.ServeHTTP(w, r)
-	}))
+	})
 	return func(script string) bool {
 		t.Helper()
 		l.Sh(l.Name, "set -e; cd d; "+script)
@@ -66,4 +73,16 @@ func TestExportAgainFreezesASandboxInWhichAnythingRuns(t *testing.T) {
 	enginetest.Eventually(t, "the process has gone", func() bool { return l.CLI("exec", l.Name, "--", "pidof", "sleep").Code != 0 })
 	equal(t, "read whole after it", again("echo y > a/1"), true)
 	equal(t, "read whole the time after", again("echo z > a/1"), false)
+}
+
+func TestExportAgainReadsAllOfASandboxWhoseSupervisorCannotList(t *testing.T) {
+	l := newLab(t)
+	// A role that this supervisor lacks gets the answer that "list" gets from the first release's.
+	again := largeTree(t, l, func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/exec") {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(bytes.Replace(body, []byte(`"list"`), []byte(`"tsil"`), 1)))
+		}
+	})
+	equal(t, "read whole", again("echo x > a/1"), true)
 }

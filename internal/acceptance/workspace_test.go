@@ -159,3 +159,18 @@ func TestExportAboveAWorkspaceIsWholeOrRefused(t *testing.T) {
 	l.Follow(l.Destroy().Fails(blocked, "no export: /srv/work"), "Export it").OK()
 	l.Destroy().OK()
 }
+
+func TestEphemeralSandboxIsReclaimedAtItsNextWakeAndKeepsItsWorkspace(t *testing.T) {
+	l := newWorkspaceLab(t)
+	l.Edit("# sandbox", `on_stop = "reclaim"`).Edit(`"stopped"`, `"keep_alive"`).Apply().OK()
+	l.Sh(l.Name, "echo work > notes")
+	// A stop that the provider has no part in, as an idle one is.
+	l.Docker("stop", l.Name).OK()
+	first := l.Inspect(l.Name).ID
+
+	equal(t, "the files after a cold start", l.Sh(l.Name, "cat notes /usr/tool log | xargs"), "work installed setup")
+	equal(t, "reclaims in the journal", len(l.Journal(l.Name).Of("reclaimed")), 1)
+	if l.Inspect(l.Name).ID == first {
+		t.Fatal("the wake kept the container")
+	}
+}
