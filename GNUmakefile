@@ -35,8 +35,9 @@ test: build
 test-core: build
 	$(WITH_ENGINE) $(GO_TEST) -run '^TestCore' $(TESTARGS) ./internal/acceptance
 
+# Podman's calls are slower, so the packages take turns.
 test-podman: build
-	$(WITH_ENGINE) --podman $(GO_TEST) $(TESTARGS) ./...
+	$(WITH_ENGINE) --podman $(GO_TEST) -timeout 45m -p 1 $(TESTARGS) ./...
 
 demo: build
 	$(WITH_ENGINE) scripts/demo.sh

@@ -23,18 +23,18 @@ import (
 
 type benchmark struct {
 	name string
-	// rounds is as many as keeps the whole run to a few minutes.
+	// rounds is as many as keeps the whole run to about ten minutes.
 	rounds  int
 	measure func(*run) []row
 }
 
 var benchmarks = []benchmark{
-	{"lab", 7, oneSandbox},
-	{"fleet", 2, fleet},
-	{"export-large", 3, func(r *run) []row { return exportBesideCopy(r, r.sizes.large, 1.0) }},
-	{"export-many", 3, func(r *run) []row { return exportBesideCopy(r, r.sizes.many, 0.8) }},
-	{"plan-large", 5, func(r *run) []row { return planUnchanged(r, r.sizes.large) }},
-	{"plan-many", 5, func(r *run) []row { return planUnchanged(r, r.sizes.many) }},
+	{"lab", 21, oneSandbox},
+	{"fleet", 3, fleet},
+	{"export-large", 7, func(r *run) []row { return exportBesideCopy(r, r.sizes.large, 1.0) }},
+	{"export-many", 5, func(r *run) []row { return exportBesideCopy(r, r.sizes.many, 0.8) }},
+	{"plan-large", 15, func(r *run) []row { return planUnchanged(r, r.sizes.large) }},
+	{"plan-many", 15, func(r *run) []row { return planUnchanged(r, r.sizes.many) }},
 	{"export-again", 3, exportAgain},
 	{"budget", 3, budgetStop},
 	{"memory-large", 1, func(r *run) []row { return exportAtScale(r, r.sizes.large) }},

@@ -32,7 +32,7 @@ func openStream(ctx context.Context, src Source, name string) (*stream, error) {
 	stop := context.AfterFunc(ctx, closeBody)
 	return &stream{
 		path:  name,
-		tar:   tar.NewReader(&uncut{ctx, bufio.NewReaderSize(body, smallFile)}),
+		tar:   NewTarReader(ctx, bufio.NewReaderSize(body, smallFile)),
 		close: func() { stop(); closeBody() },
 	}, nil
 }
@@ -90,6 +90,9 @@ func (s *stream) Read(p []byte) (int, error) {
 func (s *stream) invalid(format string, args ...any) error {
 	return fmt.Errorf("%w for %q: %s", ErrBadStream, s.path, fmt.Sprintf(format, args...))
 }
+
+// NewTarReader reads an archive that must end with its trailer, or else gives ErrCutStream.
+func NewTarReader(ctx context.Context, r io.Reader) *tar.Reader { return tar.NewReader(&uncut{ctx, r}) }
 
 // uncut makes the end of the input an error. The tar reader stops at the
 // trailer and so never meets the end of a whole archive, but it would take a

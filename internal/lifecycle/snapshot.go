@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -64,8 +65,7 @@ func (tx *txn) copyRoot(ctx context.Context, to *tar.Writer) error {
 		return err
 	}
 	defer stream.Close()
-	// Go's tar reader takes a cut between two entries for the end, so the end of the stream is made an error.
-	from := tar.NewReader(endless{bufio.NewReaderSize(stream, 256<<10)})
+	from := export.NewTarReader(ctx, bufio.NewReaderSize(stream, 256<<10))
 	for {
 		header, err := from.Next()
 		if err == io.EOF {
@@ -86,15 +86,4 @@ func (tx *txn) copyRoot(ctx context.Context, to *tar.Writer) error {
 			return err
 		}
 	}
-}
-
-// endless reports the end of a stream as a cut.
-type endless struct{ io.Reader }
-
-func (e endless) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	if err == io.EOF {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
 }
