@@ -190,7 +190,13 @@ func TestLimitsAndModesChangeInPlace(t *testing.T) {
 			return c.State.Running && c.HostConfig.NanoCpus == 3e8 && c.HostConfig.Memory == 64<<20
 		}),
 		step("mode = \"stopped\"\ncpus = 1\nmemory = \"128MiB\"\npids_limit = 100", func(c enginetest.Container) bool {
-			return !c.State.Running && c.HostConfig.NanoCpus == 1e9 && c.HostConfig.Memory == 128<<20 && c.HostConfig.PidsLimit == 100
+			stopped := !c.State.Running
+			// Podman shows a stopped container with the limits of its last run.
+			if enginetest.OnPodman() {
+				l.Sh(l.Name, "true")
+				c = l.Inspect(l.Name)
+			}
+			return stopped && c.HostConfig.NanoCpus == 1e9 && c.HostConfig.Memory == 128<<20 && c.HostConfig.PidsLimit == 100
 		}),
 	)
 }
