@@ -25,20 +25,40 @@ type FileInfo struct {
 // Stat describes a path without following a last link. It costs far less than ReadTar.
 // ErrNotFound means that either the path or the container is absent.
 func (e *Engine) Stat(ctx context.Context, id, path string) (info FileInfo, err error) {
-	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
-		raw, err := c.ContainerStatPath(ctx, id, path)
-		info = FileInfo{Size: raw.Size, Mode: raw.Mode, ModTime: raw.Mtime, LinkTarget: raw.LinkTarget}
-		return err
+	err = e.acrossAStop(ctx, func() error {
+		return e.call(ctx, func(ctx context.Context, c *client.Client) error {
+			raw, err := c.ContainerStatPath(ctx, id, path)
+			info = FileInfo{Size: raw.Size, Mode: raw.Mode, ModTime: raw.Mtime, LinkTarget: raw.LinkTarget}
+			return err
+		})
 	})
 	return info, err
 }
 
 // ReadTar streams a path, running or not. Docker holds up other calls on the container until it is closed.
-func (e *Engine) ReadTar(ctx context.Context, id, path string) (io.ReadCloser, error) {
-	return e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
-		body, _, err := c.CopyFromContainer(ctx, id, path)
-		return body, err
+func (e *Engine) ReadTar(ctx context.Context, id, path string) (archive io.ReadCloser, err error) {
+	err = e.acrossAStop(ctx, func() (err error) {
+		archive, err = e.stream(ctx, func(ctx context.Context, c *client.Client, _ *watchdog) (io.ReadCloser, error) {
+			body, _, err := c.CopyFromContainer(ctx, id, path)
+			return body, err
+		})
+		return err
 	})
+	return archive, err
+}
+
+// acrossAStop repeats a failed read of a container's files on Podman, where all fail
+// between the end of the container's process and the engine's noticing it.
+func (e *Engine) acrossAStop(ctx context.Context, read func() error) error {
+	for pause := 25 * time.Millisecond; ; pause *= 2 {
+		err := read()
+		if err == nil || errors.Is(err, ErrUnreachable) || errors.Is(err, ErrConflict) || NoSuchPath(err) || NoSuchUser(err) || pause > 2*time.Second {
+			return err
+		}
+		if info, _ := e.Info(ctx); !info.podman || Sleep(ctx, pause) != nil {
+			return err
+		}
+	}
 }
 
 // WriteTar unpacks a stream into a directory, with the owners that its headers give.

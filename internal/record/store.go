@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/engine"
+	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -92,10 +93,13 @@ func (s Store) isCurrent(ctx context.Context, via string, revision uint64) (bool
 }
 
 func (s Store) fetch(ctx context.Context, volume engine.Volume, via string) (uint64, []byte, error) {
-	// A reader without the lock can catch one write ending and the next beginning.
-	for range 5 {
+	// A reader without the lock can catch one write ending and the next beginning, or on Podman a stop.
+	var cut error
+	for range 10 {
 		slots, err := s.readSlots(ctx, via)
-		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, tar.ErrHeader) {
+		if cut = nil; errors.Is(err, export.ErrCutStream) || errors.Is(err, tar.ErrHeader) {
+			cut = err
+		} else if err != nil {
 			return 0, nil, err
 		}
 		var newest uint64
@@ -115,6 +119,9 @@ func (s Store) fetch(ctx context.Context, volume engine.Volume, via string) (uin
 			return 0, nil, err
 		}
 	}
+	if cut != nil {
+		return 0, nil, fmt.Errorf("reading the record in volume %s: %w", volume.Name, cut)
+	}
 	return 0, nil, fmt.Errorf("both copies of the record in volume %s are damaged, so nothing was changed. Save the sandbox's files with `docker cp`, then remove its container and that volume by hand", volume.Name)
 }
 
@@ -125,7 +132,8 @@ func (s Store) readSlots(ctx context.Context, via string) (map[string][]byte, er
 	}
 	defer stream.Close()
 	slots := map[string][]byte{}
-	for archive := tar.NewReader(stream); ; {
+	// A stream that ends early must not pass for a record with fewer revisions.
+	for archive := export.NewTarReader(ctx, stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, stream)
