@@ -23,6 +23,8 @@ type Container struct {
 	Stamp    Stamp
 	// Running is true of a paused container too.
 	Running, Paused bool
+	// Dead says that a removal was cut short. It can no longer be started or read, only removed.
+	Dead bool
 	// StartedAt and FinishedAt are of the latest run, and zero before the first.
 	StartedAt, FinishedAt time.Time
 	ExitCode              int
@@ -50,7 +52,7 @@ func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
 		return nil, errors.New("the engine's description of a container is incomplete. Check that the host is a Docker engine")
 	}
 	found := &Container{
-		ID: raw.ID, Name: strings.TrimPrefix(raw.Name, "/"), Stamp: stampOf(raw.Config.Labels),
+		ID: raw.ID, Name: strings.TrimPrefix(raw.Name, "/"), Stamp: stampOf(raw.Config.Labels), Dead: raw.State.Dead,
 		Running: raw.State.Running || raw.State.Paused || raw.State.Status == "stopping", Paused: raw.State.Paused, ExitCode: raw.State.ExitCode,
 		StartedAt: engineTime(raw.State.StartedAt), FinishedAt: engineTime(raw.State.FinishedAt),
 		Endpoints: map[string]string{}, Volumes: map[string]string{},

@@ -95,7 +95,7 @@ func (m *Manager) observe(ctx context.Context, volume engine.Volume, lock *engin
 	via := s.ContainerID()
 	if lock != nil {
 		via = lock.ID
-	} else if via == "" {
+	} else if !s.readable() {
 		return nil, engine.ErrNotFound
 	}
 	s.revision, err = record.Read[record.Sandbox](ctx, m.store, volume, via)
@@ -109,7 +109,7 @@ func (m *Manager) observe(ctx context.Context, volume engine.Volume, lock *engin
 		return nil, err
 	}
 	s.Sandbox, s.Billed = s.revision.Doc, s.revision.Doc.Used
-	if s.container != nil {
+	if s.readable() {
 		if err := m.observeRun(ctx, s); err != nil {
 			return nil, err
 		}

@@ -106,8 +106,9 @@ func (s *Sandbox) NeedsStart() bool {
 	return s.Spec.Mode == wire.ModeKeepAlive && !s.Status.Running() && s.Status != StatusLost && !s.Spent()
 }
 
-func (s *Sandbox) hasDisk() bool { return s.container != nil && s.Disk.State == record.DiskReady }
-func (s *Sandbox) running() bool { return s.container != nil && s.container.Running }
+func (s *Sandbox) readable() bool { return s.container != nil && !s.container.Dead }
+func (s *Sandbox) hasDisk() bool  { return s.readable() && s.Disk.State == record.DiskReady }
+func (s *Sandbox) running() bool  { return s.container != nil && s.container.Running }
 
 // unfinished reports whether creation never finished. A sandbox that needs
 // nothing but a start is recorded as created from the outset.

@@ -134,7 +134,7 @@ func (tx *txn) refresh(ctx context.Context) error {
 		return err
 	}
 	tx.container, tx.Now, tx.Sessions, tx.Billed = c, tx.clock.Now(), nil, tx.Used
-	if c != nil {
+	if tx.readable() {
 		err = tx.m.observeRun(ctx, tx.Sandbox)
 	}
 	tx.Status = tx.status()

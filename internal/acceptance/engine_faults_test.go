@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -47,4 +48,40 @@ func TestRecordThatArrivesCutIsNeverTakenForAnEarlierOne(t *testing.T) {
 		})
 		l.Via(proxy).Plan("-destroy").Fails(blocked, "stale", "changed a")
 	}
+}
+
+func TestContainerWhoseRemovalWasCutShortIsRemovedByTheNextRun(t *testing.T) {
+	l := newLab(t)
+	l.Config(ephemeralConfig).Edit("# sandbox", `mode = "keep_alive"`).Apply().OK()
+	half := l.Attr("sandbox.lab", "container_id")
+	// What Docker does with a container after being killed while removing it.
+	var dead atomic.Bool
+	proxy := l.StartProxy()
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch its := strings.Contains(r.URL.Path, half); {
+		case its && r.Method == http.MethodDelete && !dead.Swap(true):
+			panic(http.ErrAbortHandler)
+		case dead.Load() && strings.HasSuffix(r.URL.Path, "/json"):
+			answer := httptest.NewRecorder()
+			next.ServeHTTP(answer, r)
+			body := answer.Body.String()
+			if strings.HasPrefix(body, `{"Id":"`+half) {
+				body = strings.Replace(body, `"Dead":false`, `"Dead":true`, 1)
+			}
+			w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
+			w.WriteHeader(answer.Code)
+			_, _ = io.WriteString(w, body)
+		case dead.Load() && its && r.Method != http.MethodDelete:
+			http.Error(w, "container is dead or marked for removal", http.StatusConflict)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+	via := l.Via(proxy)
+	via.CLI("stop", l.Name).Exits(5, "removing the container")
+	equal(t, "the status", via.Ls(l.Name).Status, "reclaimed")
+	equal(t, "the next disk", via.Sh(l.Name, "cat /tmp/disk; ls"), "fresh")
+	via.Destroy().OK()
+	removed(t, l)
+	equal(t, "the export", l.ReadFile("out/result"), "first\n")
 }
