@@ -78,7 +78,7 @@ func (o occupant) judge(ctx context.Context, spec Spec, opts Options) (verdict, 
 	case found.edited():
 		return verdict{keepWhy: "it was edited on the host"}, nil
 	}
-	return verdict{intact: found.diff.Total == 0}, nil
+	return verdict{intact: found.diff.Total == 0 && !found.drifted}, nil
 }
 
 // CheckOutput gives the ErrForeign that Stage would, for an export that is taken later. It writes nothing.

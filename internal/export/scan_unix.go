@@ -40,12 +40,12 @@ func (s scanner) entries(w io.Writer, parent int, names []string) error {
 		}
 		line = binary.AppendUvarint(append(append(line[:0], name...), 0), st.Ino)
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			// A directory is told by what it lists. Its own times change when it is moved.
+			// A directory is told by its mode and what it lists. Its own times change when it is moved.
 			sums, err := s.directory(parent, name)
 			if err != nil {
 				return err
 			}
-			line = append(line, sums...)
+			line = append(binary.AppendUvarint(line, uint64(st.Mode)), sums...)
 		} else {
 			for _, n := range [...]int64{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
 				line = binary.AppendVarint(line, n)

@@ -13,7 +13,8 @@ import (
 type stamp struct {
 	Manifest    string `json:"manifest"`
 	Fingerprint string `json:"fingerprint"`
-	HasExtras   bool   `json:"has_extras,omitempty"`
+	// Altered says that it also had extra entries, or modes or times that were not the export's.
+	Altered bool `json:"has_extras,omitempty"`
 }
 
 type hint struct {
@@ -41,9 +42,9 @@ func (s slot) takeStamp(h header) string {
 	return now
 }
 
-func (s slot) saveStamp(h header, fingerprint string, hasExtras bool) {
+func (s slot) saveStamp(h header, fingerprint string, altered bool) {
 	if fingerprint != "" {
-		writeCache(s, stampExt, stamp{h.id(), fingerprint, hasExtras})
+		writeCache(s, stampExt, stamp{h.id(), fingerprint, altered})
 	}
 }
 
@@ -52,10 +53,10 @@ func (s slot) savedStamp(h header) (stamp, bool) {
 	return saved, saved.Manifest == h.id() && saved.Fingerprint != ""
 }
 
-// stampIsPristine reports whether the output is known to be whole, with nothing added.
+// stampIsPristine reports whether the output is known to be whole, with nothing added or altered.
 func (s slot) stampIsPristine(h header) bool {
 	saved, ok := s.savedStamp(h)
-	return ok && !saved.HasExtras && saved.Fingerprint == s.takeStamp(h)
+	return ok && !saved.Altered && saved.Fingerprint == s.takeStamp(h)
 }
 
 // Hint returns what SetHint stored for this copy, or "". A new publish starts without one.

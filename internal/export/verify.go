@@ -27,7 +27,7 @@ func (c *Copy) Verify(ctx context.Context, thorough bool) (Diff, error) {
 	}
 	found, err := s.inspect(ctx)
 	if err == nil && found.diff.Total == 0 {
-		s.saveStamp(c.header, now, found.extra > 0)
+		s.saveStamp(c.header, now, found.extra > 0 || found.drifted)
 	} else if ctx.Err() == nil {
 		_ = s.root.Remove(s.meta(stampExt))
 	}
@@ -39,6 +39,8 @@ type findings struct {
 	diff    Diff
 	changed bool
 	extra   int
+	// drifted says that a mode or a time has changed. That is no damage, but the next export must put it back.
+	drifted bool
 }
 
 // edited reports whether the output holds anything that the sandbox did not.
@@ -80,13 +82,15 @@ func (s slot) inspect(ctx context.Context) (findings, error) {
 			dirs[e.Path] = true
 		}
 	}
+	found.drifted = in.drifted
 	return found, nil
 }
 
 type inspector struct {
 	ctx context.Context
 	dirCache
-	buf []byte
+	buf     []byte
+	drifted bool
 }
 
 // check returns how name differs from e, if at all, and how many children it has.
@@ -98,6 +102,9 @@ func (in *inspector) check(name string, e Entry) (kind string, children int, err
 	var info fs.FileInfo
 	if err == nil {
 		info, err = dir.Lstat(base)
+	}
+	if err == nil && (e.Type == TypeFile || e.Type == TypeDir) {
+		in.drifted = in.drifted || info.Mode().Perm() != e.hostMode() || e.Type == TypeFile && info.ModTime().Unix() != e.ModTime
 	}
 	same := false
 	switch {

@@ -4,9 +4,11 @@ package export
 
 import (
 	"archive/tar"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestVerifyReportsDamageAndNothingElse(t *testing.T) {
@@ -96,4 +98,25 @@ func TestAHintBelongsToOnePublish(t *testing.T) {
 	c := export(t, box{"a": file("2")}, spec)
 	old.SetHint("late")
 	equal(t, c.Hint(), "")
+}
+
+func TestNextExportPutsBackAModeOrATimeThatAVerifyLetPass(t *testing.T) {
+	for name, alter := range map[string]func(string) error{
+		"d0/f000": func(p string) error { return os.Chmod(p, 0o777) },
+		"d1/f001": func(p string) error { return os.Chtimes(p, time.Time{}, time.Unix(1, 0)) },
+		"d0":      func(p string) error { return os.Chmod(p, 0o777) },
+	} {
+		spec := newSpec(t)
+		c := export(t, large(), spec)
+		describe := func() string {
+			info, err := os.Stat(c.Path + "/" + name)
+			check(t, err)
+			return fmt.Sprint(info.Mode(), info.ModTime())
+		}
+		exported := describe()
+		check(t, alter(c.Path+"/"+name))
+		equal(t, verify(t, c, false), "")
+		export(t, large(), spec)
+		equal(t, describe(), exported)
+	}
 }
