@@ -17,7 +17,7 @@ func branchName(t record.GitTarget) string { return git.Identity(t.Repository) +
 // rememberRepository keeps a URL's credentials on this host, and gives the URL without them.
 func (m *Manager) rememberRepository(id, repository string) string {
 	if git.IsLocal(repository) {
-		_, _ = m.hostPath(id, repository)
+		m.claimPath(id, place{typed: repository})
 		return repository
 	}
 	redacted := git.Redact(repository)
@@ -30,7 +30,7 @@ func (m *Manager) rememberRepository(id, repository string) string {
 // repository undoes rememberRepository, as far as this host can.
 func (m *Manager) repository(id, recorded string) (string, error) {
 	if git.IsLocal(recorded) {
-		return m.hostPath(id, recorded)
+		return m.hostPath(id, place{typed: recorded})
 	}
 	actual, _ := m.places.get(id, recorded)
 	return cmp.Or(actual, recorded), nil

@@ -41,8 +41,7 @@ func (m *Manager) rememberExport(id string, spec record.ExportSpec) record.Expor
 		target.Repository = m.rememberRepository(id, target.Repository)
 		spec.Git = &target
 	} else {
-		// A path that does not resolve is reported when it is used.
-		_, _ = m.hostPath(id, spec.Destination)
+		m.claimPath(id, destinationOf(spec))
 	}
 	return spec
 }

@@ -15,6 +15,7 @@ import (
 // Destroy removes a sandbox if the guard allows. One that is already gone is ErrGone.
 func (m *Manager) Destroy(ctx context.Context, id string) error {
 	_, err := m.change(ctx, id, func(tx *txn) error {
+		m.claimSandbox(id)
 		err := tx.destroy(ctx)
 		if err != nil && tx.holder.ID != "" && !errors.Is(err, ErrUnreachable) {
 			return errors.Join(err, tx.recordRefusal(ctx, err))

@@ -231,7 +231,7 @@ func (r *reader) exportSpec(decl record.ExportSpec, at located) (export.Spec, er
 	}
 	var err error
 	if decl.Git == nil {
-		spec.Destination, err = r.m.hostPath(r.s.ID, decl.Destination)
+		spec.Destination, err = r.m.hostPath(r.s.ID, destinationOf(decl))
 	}
 	return spec, err
 }
@@ -241,7 +241,7 @@ func (m *Manager) outputOf(id string, decl record.ExportSpec) (string, error) {
 	if decl.Git != nil {
 		return branchName(*decl.Git), nil
 	}
-	destination, err := m.hostPath(id, decl.Destination)
+	destination, err := m.hostPath(id, destinationOf(decl))
 	return export.Spec{Origin: export.Origin{Path: path.Clean(decl.Path)}, Destination: destination, Format: export.Format(decl.Format)}.Output(), err
 }
 

@@ -108,7 +108,7 @@ func (c *collector) sandbox(ctx context.Context, volume engine.Volume) error {
 		}
 	}
 	for _, decl := range s.Exports {
-		if dir, err := c.hostPath(s.ID, decl.Destination); decl.Git == nil && err == nil {
+		if dir, err := c.hostPath(s.ID, destinationOf(decl.ExportSpec)); decl.Git == nil && err == nil {
 			left, err := export.Sweep(dir, c.dryRun)
 			c.report("temporary file", left)
 			c.fail(dir, err)

@@ -38,6 +38,7 @@ func (m *Manager) CheckRemoval(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	m.claimSandbox(id)
 	// A detached command's own resource answers for it, since it may be set to be killed.
 	s.Sessions = slices.DeleteFunc(s.Sessions, func(session Session) bool { return session.Detached })
 	r, err := m.openReader(ctx, s)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -53,22 +54,65 @@ func isRelative(typed string) bool {
 	return !filepath.IsAbs(typed) && typed != "~" && !strings.HasPrefix(filepath.ToSlash(typed), "~/")
 }
 
-// hostPath resolves a path from a sandbox's configuration. A relative one means
-// Terraform's working directory, so the command line goes by where that last was.
-func (m *Manager) hostPath(id, typed string) (string, error) {
-	if isRelative(typed) && (!m.options.Terraform || m.bystander) {
-		if actual, ok := m.places.get(id, typed); ok {
-			return actual, nil
-		} else if m.bystander {
-			return ResolveHostPath(typed)
+// place is a host path as it was typed. An export's destination also has the path that it is
+// for, since two configurations that use one sandbox may each have an "out".
+type place struct{ typed, of string }
+
+func destinationOf(spec record.ExportSpec) place {
+	return place{spec.Destination, path.Clean(spec.Path)}
+}
+
+func (p place) key() string {
+	if p.of == "" {
+		return p.typed
+	}
+	return p.typed + "\x00" + p.of
+}
+
+// homeKey is for the working directory of the configuration that has the sandbox's own resource.
+const homeKey = "\x00home"
+
+// claimSandbox notes that Terraform manages a sandbox from this working directory.
+func (m *Manager) claimSandbox(id string) {
+	if dir, err := os.Getwd(); err == nil && m.options.Terraform && IsSandboxID(id) {
+		m.places.set(id, homeKey, dir)
+	}
+}
+
+// isGuest reports whether Terraform manages a sandbox from another directory, and only uses it from this one.
+func (m *Manager) isGuest(id string) bool {
+	home, known := m.places.get(id, homeKey)
+	dir, _ := os.Getwd()
+	return known && home != dir
+}
+
+// claimPath notes that a path of this configuration is relative to this working directory.
+// One that does not resolve is reported when it is used.
+func (m *Manager) claimPath(id string, p place) {
+	if actual, err := ResolveHostPath(p.typed); err == nil && isRelative(p.typed) && m.options.Terraform {
+		m.places.set(id, p.key(), actual)
+	}
+}
+
+// hostPath resolves a path from a sandbox's record. A relative one means Terraform's working
+// directory, so the command line and other configurations go by where that last was.
+func (m *Manager) hostPath(id string, p place) (string, error) {
+	switch {
+	case !isRelative(p.typed):
+	case m.options.Terraform && !m.bystander && !m.isGuest(id):
+		m.claimPath(id, p)
+	default:
+		// The first release kept destinations by their text alone.
+		for _, key := range []string{p.key(), p.typed} {
+			if actual, ok := m.places.get(id, key); ok {
+				return actual, nil
+			}
 		}
-		return "", problem("Unknown directory",
-			"%q is relative to a Terraform working directory that this user has not used on this host. "+
-				"Run `terraform plan` there first or, for an export, name the directory with --to.", typed)
+		if !m.options.Terraform {
+			return "", problem("Unknown directory",
+				"%q is relative to a Terraform working directory that this user has not used on this host. "+
+					"Run `terraform plan` there first or, for an export, name the directory with --to.", p.typed)
+		}
 	}
-	actual, err := ResolveHostPath(typed)
-	if err == nil && isRelative(typed) {
-		m.places.set(id, typed, actual)
-	}
-	return actual, err
+	return ResolveHostPath(p.typed)
 }

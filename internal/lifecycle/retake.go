@@ -62,8 +62,10 @@ func (tx *txn) placeUnknown(to string) error {
 		return problem("Path needed", "Without a path, --to stands for the one relative destination of a sandbox's exports, and sandbox %s has %d. Name the path to export:\n  %s",
 			tx.Label(), len(setOf(relative, filepath.Clean)), tx.m.commandLine("export", tx.ID, "PATH", "--to", to))
 	}
-	for _, destination := range relative {
-		tx.m.places.set(tx.ID, destination, dir)
+	for _, decl := range tx.Exports {
+		if slices.Contains(relative, decl.Destination) {
+			tx.m.places.set(tx.ID, destinationOf(decl.ExportSpec).key(), dir)
+		}
 	}
 	return nil
 }
@@ -80,8 +82,8 @@ func (m *Manager) DeclareAndTake(ctx context.Context, id string, spec record.Exp
 			if !known.Live || known.Git != nil || !samePath(known.Path, spec.Path) || known.Format != spec.Format {
 				continue
 			}
-			if _, err := m.hostPath(id, known.Destination); err != nil {
-				m.places.set(id, known.Destination, spec.Destination)
+			if _, err := m.hostPath(id, destinationOf(known.ExportSpec)); err != nil {
+				m.places.set(id, destinationOf(known.ExportSpec).key(), spec.Destination)
 			}
 			if tx.sameOutput(known.ExportSpec, spec) {
 				decl = known

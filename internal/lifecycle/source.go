@@ -20,8 +20,9 @@ import (
 	"terraform-provider-sandbox/internal/record"
 )
 
-// recordable notes on this host what a spec's source needs, and gives the spec as a record may hold it.
+// recordable notes on this host where a spec is from and what its source needs, and gives the spec as a record may hold it.
 func (m *Manager) recordable(id string, spec record.Spec) record.Spec {
+	m.claimSandbox(id)
 	if spec.Source == nil {
 		return spec
 	}
@@ -29,8 +30,7 @@ func (m *Manager) recordable(id string, spec record.Spec) record.Spec {
 	if source.Repository != "" {
 		source.Repository = m.rememberRepository(id, source.Repository)
 	} else {
-		// A path that does not resolve is reported when it is used.
-		_, _ = m.hostPath(id, source.Directory)
+		m.claimPath(id, place{typed: source.Directory})
 	}
 	spec.Source = &source
 	return spec
@@ -64,7 +64,7 @@ func (tx *txn) copySourceOver(ctx context.Context, source record.Source, have re
 		defer remove()
 	} else {
 		var err error
-		if dir, err = tx.m.hostPath(tx.ID, source.Directory); err != nil {
+		if dir, err = tx.m.hostPath(tx.ID, place{typed: source.Directory}); err != nil {
 			return err
 		}
 	}
@@ -168,7 +168,7 @@ func (m *Manager) warnOfSource(ctx context.Context, s *Sandbox) {
 	if s.Spec.Source == nil || s.Disk.SourceDigest == "" || !s.hasDisk() {
 		return
 	}
-	dir, err := m.hostPath(s.ID, s.Spec.Source.Directory)
+	dir, err := m.hostPath(s.ID, place{typed: s.Spec.Source.Directory})
 	var digest string
 	if err == nil {
 		digest, err = walkSource(ctx, dir, s.Spec.Source.Exclude, nil)
