@@ -61,7 +61,7 @@ func (m *Manager) refusal(s *Sandbox, causes []cause) *Problem {
 		if !m.options.Terraform {
 			again = m.commandLine("rm", s.ID, "--yes")
 		}
-		paragraphs = append(paragraphs, fmt.Sprintf("Or discard the work, by setting this for the command that was refused:\n  %s=%s %s", discardVariable, s.ID, again))
+		paragraphs = append(paragraphs, fmt.Sprintf("Or discard the work, by setting this for whichever command was refused, as in:\n  %s=%s %s", discardVariable, s.ID, again))
 	}
 	return &Problem{Title: "Destroy blocked", Detail: strings.Join(paragraphs, "\n\n"), cause: blocked{words}}
 }

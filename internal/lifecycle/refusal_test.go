@@ -48,7 +48,7 @@ Export it:
 If the files keep changing, set when = "always" on the export, which takes it again after the final stop. Or, before you export, stop the sandbox:
   BIN stop ID
 
-Or discard the work, by setting this for the command that was refused:
+Or discard the work, by setting this for whichever command was refused, as in:
   SANDBOX_DISCARD=ID terraform destroy`)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/text"
 )
 
 // isSmallFile is true of what a plan reads again in any case, and so needs no fingerprint of.
@@ -58,7 +59,11 @@ func (tx *txn) nothingThere(decl record.Declaration, r *reader, at located) erro
 	case at.exists:
 		why = "is an empty directory"
 	}
-	p := problem("Nothing to export", `In sandbox %s, %q %s. Correct the path, make the export depend on the command that writes it, or set if_missing = "skip".`, tx.Label(), decl.Path, why).at("path")
+	advice := `Correct the path, make the export depend on the command that writes it, or set if_missing = "skip".`
+	if !tx.m.options.Terraform {
+		advice = "Correct the path, or export it with --if-missing=skip. To give it up:\n  " + text.Line(tx.m.commandLine("forget", tx.ID, decl.Path))
+	}
+	p := problem("Nothing to export", "In sandbox %s, %q %s. %s", tx.Label(), decl.Path, why, advice).at("path")
 	p.cause = errNothingThere
 	return p
 }

@@ -6,7 +6,7 @@ data "sandbox" "lab" {
 action "sandbox_export" "backup" {
   config {
     sandbox_id  = data.sandbox.lab.id
-    path        = "/workspace"
+    path        = "/tmp"
     destination = "${path.module}/backup"
     format      = "tar.zst"
   }
