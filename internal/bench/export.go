@@ -89,16 +89,14 @@ func exportAtScale(r *run, usual payload) []row {
 	l := r.keepAlive(usual, "")
 	l.Sh(l.Name, huge.script())
 	var peaks []float64
-	times := r.inTurn(
-		func() time.Duration {
-			took, peak := firstExport(l, huge)
-			peaks = append(peaks, peak/mebibyte)
-			return took
-		},
-		func() time.Duration {
-			took, _ := firstExport(l, usual)
-			return factor * took
-		})
+	var times pairs
+	for range r.rounds {
+		// The small one goes first, since the disk is slow for a while after the huge one is deleted.
+		unit, _ := firstExport(l, usual)
+		took, peak := firstExport(l, huge)
+		times.add(took, factor*unit)
+		peaks = append(peaks, peak/mebibyte)
+	}
 	peak := median(peaks)
 	return []row{
 		{name: fmt.Sprintf("peak memory while exporting %s", huge), ours: fmt.Sprintf("%.0f MiB", peak), target: fmt.Sprintf("under %d MiB", mostMemory), met: peak < mostMemory, rounds: r.rounds},

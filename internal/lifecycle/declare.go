@@ -49,20 +49,23 @@ func (m *Manager) rememberExport(id string, spec record.ExportSpec) record.Expor
 // RefreshExport says how a resource's export stands. declared is false if the
 // record lacks it or has it otherwise, as after `forget` or a killed run.
 func (m *Manager) RefreshExport(ctx context.Context, id, exportID string, spec record.ExportSpec) (e Export, declared bool, err error) {
-	s, err := m.Observe(ctx, id)
-	if err != nil {
-		return e, false, err
+	found := m.examinedAhead(ctx, id, exportID, spec)
+	if found == nil {
+		s, err := m.Observe(ctx, id)
+		if err != nil {
+			return e, false, err
+		}
+		spec = m.rememberExport(id, spec)
+		decl, ok := s.Declaration(exportID)
+		if !ok {
+			return m.describe(id, record.Declaration{ExportSpec: spec, ID: exportID}), false, nil
+		}
+		if found, err = m.ExamineExports(ctx, s, decl); err != nil {
+			return e, false, err
+		}
 	}
-	spec = m.rememberExport(id, spec)
-	decl, ok := s.Declaration(exportID)
-	if !ok {
-		return m.describe(id, record.Declaration{ExportSpec: spec, ID: exportID}), false, nil
-	}
-	found, err := m.ExamineExports(ctx, s, decl)
-	if err != nil {
-		return e, false, err
-	}
-	return found[0], decl.Live && sameCopy(decl.ExportSpec, spec) && decl.Protect == spec.Protect && decl.When == spec.When, nil
+	e = found[0]
+	return e, e.Live && sameCopy(e.ExportSpec, spec) && e.Protect == spec.Protect && e.When == spec.When, nil
 }
 
 // Declare adds a Terraform resource's declaration, or rewrites the one with

@@ -43,6 +43,8 @@ type Manager struct {
 	background context.Context
 	close      context.CancelFunc
 
+	aheadTurns chan struct{}
+
 	mu      sync.Mutex
 	visits  map[string]*visit
 	outputs map[string]string
@@ -51,6 +53,8 @@ type Manager struct {
 // visit is what this run has done with one sandbox.
 type visit struct {
 	created bool
+	// ahead is by export ID.
+	ahead map[string]*ahead
 	// disk is the one that this run has made or run a command on.
 	disk string
 	// holding is the start time of the run in which presence is being held.
@@ -88,6 +92,8 @@ func New(options Options) (*Manager, error) {
 		run:     newID("run"),
 		visits:  map[string]*visit{},
 		outputs: map[string]string{},
+
+		aheadTurns: make(chan struct{}, mostAhead),
 	}
 	m.store = record.Store{Engine: m.engine, CacheDir: filepath.Join(stateDir(), "cache")}
 	m.background, m.close = context.WithCancel(context.Background())

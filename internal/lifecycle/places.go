@@ -94,6 +94,13 @@ func (m *Manager) claimPath(id string, p place) {
 	}
 }
 
+// isPlacedHere reports whether a path is known to mean what it would in this working directory.
+func (m *Manager) isPlacedHere(id string, p place) bool {
+	known, _ := m.places.get(id, p.key())
+	actual, err := ResolveHostPath(p.typed)
+	return !isRelative(p.typed) || err == nil && known == actual
+}
+
 // hostPath resolves a path from a sandbox's record. A relative one means Terraform's working
 // directory, so the command line and other configurations go by where that last was.
 func (m *Manager) hostPath(id string, p place) (string, error) {

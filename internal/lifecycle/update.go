@@ -117,6 +117,7 @@ func (m *Manager) Refresh(ctx context.Context, id string, source *record.Source)
 	}
 	m.withdraw(id, removalPlanned)
 	m.recordable(id, record.Spec{Source: source})
+	m.examineAhead(s)
 	m.warnOfService(ctx, s)
 	m.warnOfSource(ctx, s)
 	if s.Status == StatusLost && m.mayChange(s.volume.Stamp) {
