@@ -38,7 +38,7 @@ func link(fromDirs *dirCache, from string, _ *dirCache, to string) error {
 	return fromDirs.root.Link(from, to)
 }
 
-func scanMetadata(w io.Writer, root *os.Root, name string) error {
+func scanMetadata(w io.Writer, root *os.Root, name string, _ bool) error {
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func scanMetadata(w io.Writer, root *os.Root, name string) error {
 	}
 	slices.Sort(children)
 	for _, child := range children {
-		if err := scanMetadata(w, root, name+"/"+child); err != nil {
+		if err := scanMetadata(w, root, name+"/"+child, false); err != nil {
 			return err
 		}
 	}

@@ -23,13 +23,16 @@ const (
 // scanMetadata writes to w what any write at or below name would change. It
 // runs at every refresh, so it makes one system call for each file, and on
 // several cores.
-func scanMetadata(w io.Writer, root *os.Root, name string) error {
+func scanMetadata(w io.Writer, root *os.Root, name string, dirModes bool) error {
 	return withFD(root, path.Dir(name), func(dir int) error {
-		return scanner{make(chan struct{}, scanHelpers)}.entries(w, dir, []string{path.Base(name)})
+		return scanner{make(chan struct{}, scanHelpers), dirModes}.entries(w, dir, []string{path.Base(name)})
 	})
 }
 
-type scanner struct{ helpers chan struct{} }
+type scanner struct {
+	helpers  chan struct{}
+	dirModes bool
+}
 
 func (s scanner) entries(w io.Writer, parent int, names []string) error {
 	var st unix.Stat_t
@@ -40,12 +43,14 @@ func (s scanner) entries(w io.Writer, parent int, names []string) error {
 		}
 		line = binary.AppendUvarint(append(append(line[:0], name...), 0), st.Ino)
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			// A directory is told by its mode and what it lists. Its own times change when it is moved.
+			// A directory is told by what it lists. Its own times change when it is moved.
 			sums, err := s.directory(parent, name)
 			if err != nil {
 				return err
 			}
-			line = append(binary.AppendUvarint(line, uint64(st.Mode)), sums...)
+			if line = append(line, sums...); s.dirModes {
+				line = binary.AppendUvarint(line, uint64(st.Mode))
+			}
 		} else {
 			for _, n := range [...]int64{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
 				line = binary.AppendVarint(line, n)

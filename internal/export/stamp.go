@@ -22,11 +22,15 @@ type hint struct {
 	Value    []byte `json:"value"`
 }
 
-// fingerprint hashes the metadata of everything at and below the names.
-func fingerprint(root *os.Root, names ...string) (string, error) {
+// fingerprint is for a commit's plan, which outlasts a release, so its form is fixed. It
+// leaves out the modes of directories, which a commit changes on its way.
+func fingerprint(root *os.Root, name string) (string, error) { return hashMetadata(root, false, name) }
+
+// hashMetadata covers everything at and below the names.
+func hashMetadata(root *os.Root, dirModes bool, names ...string) (string, error) {
 	h := sha256.New()
 	for _, name := range names {
-		if err := scanMetadata(h, root, name); err != nil {
+		if err := scanMetadata(h, root, name, dirModes); err != nil {
 			return "", entryError("scan", name, err)
 		}
 	}
@@ -38,7 +42,7 @@ func (s slot) takeStamp(h header) string {
 	if h.small() || !hasChangeTimes {
 		return ""
 	}
-	now, _ := fingerprint(s.root, s.meta(manifestExt), s.output())
+	now, _ := hashMetadata(s.root, true, s.meta(manifestExt), s.output())
 	return now
 }
 
