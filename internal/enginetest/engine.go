@@ -59,28 +59,26 @@ func (l *Lab) AwaitStop(name string) (c Container) {
 }
 
 // FileIn reads a file of a container without starting it. It reports false if there is none.
-func (l *Lab) FileIn(name, path string) (string, bool) {
+func (l *Lab) FileIn(name, path string) (content string, found bool) {
 	l.T.Helper()
-	copied := l.Docker("cp", name+":"+path, "-")
-	if OnPodman() {
-		// Podman fails a copy from a container that is stopping, and can call that an absent file.
-		Eventually(l.T, name+" is not stopping", func() bool {
-			if copied.Code != 0 {
-				copied = l.Docker("cp", name+":"+path, "-")
-			}
-			return copied.Code == 0 || l.Docker("exec", name, "true").Code == 0 || l.Inspect(name).State.Status == "exited"
-		})
-		if copied.Code != 0 {
-			copied = l.Docker("cp", name+":"+path, "-")
+	read := func() bool {
+		copied := l.Docker("cp", name+":"+path, "-")
+		archive := tar.NewReader(strings.NewReader(copied.Stdout))
+		_, headerErr := archive.Next()
+		data, err := io.ReadAll(archive)
+		if found = copied.Code == 0 && headerErr == nil && err == nil; found {
+			content = string(data)
 		}
+		return found
 	}
-	archive := tar.NewReader(strings.NewReader(copied.Stdout))
-	if _, err := archive.Next(); copied.Code != 0 || err != nil {
-		return "", false
+	if !read() && OnPodman() {
+		// Podman fails or cuts a copy from a container that is stopping, so a failure counts only if no stop came near it.
+		Eventually(l.T, name+" is not stopping", func() bool {
+			status := l.Inspect(name).State.Status
+			return read() || status == "exited" || status == "created" || l.Docker("exec", name, "true").Code == 0
+		})
 	}
-	content, err := io.ReadAll(archive)
-	l.Must(err)
-	return string(content), true
+	return content, found
 }
 
 // Owned lists the lab's objects of a kind: "container", "volume" or "image". role, if given, narrows that.
