@@ -41,6 +41,20 @@ func TestDestroyThatStopsShortStillRecordsThatTheExportIsGone(t *testing.T) {
 	l.Destroy().Fails("sandbox_export.d: Destruction complete")
 	l.Apply().OK("1 added").Lacks(takenOver)
 
+	t.Log("and the provider cannot write the record")
+	proxy := l.StartProxy()
+	isWrite := func(r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/archive")
+	}
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isWrite(r) {
+			panic(http.ErrAbortHandler)
+		}
+		next.ServeHTTP(w, r)
+	})
+	l.Via(proxy).Destroy().Fails("sandbox_export.d: Destruction complete")
+	l.Apply().OK("1 added").Lacks(takenOver)
+
 	t.Log("the sandbox's Delete trusts nothing that the same command's plan found")
 	l.WriteFile("gate.sh", "docker exec "+l.Name+" sh -c 'printf FIRST > /workspace/d/a'")
 	l.Destroy().Fails(blocked, "stale", "sandbox_export.d: Destruction complete")
@@ -50,9 +64,8 @@ func TestDestroyThatStopsShortStillRecordsThatTheExportIsGone(t *testing.T) {
 	t.Log("a destroy that passes writes no record")
 	l.WriteFile("gate.sh", "")
 	var writes, reads atomic.Int32
-	proxy := l.StartProxy()
 	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/archive") {
+		if isWrite(r) {
 			writes.Add(1)
 		} else if enginetest.IsCopyOf(r, "/workspace/d") {
 			reads.Add(1)

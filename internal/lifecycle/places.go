@@ -41,6 +41,11 @@ func (p places) set(id, recorded, actual string) {
 	}
 }
 
+func (p places) drop(id, recorded string) {
+	p.seen.Delete(p.file(id, recorded))
+	_ = os.Remove(p.file(id, recorded))
+}
+
 func (p places) forget(id string) {
 	if IsSandboxID(id) {
 		_ = os.RemoveAll(filepath.Join(p.dir, id))

@@ -13,7 +13,8 @@ import (
 //
 // If this Terraform command means to delete the sandbox too, writing the record
 // waits for the next write or the end of the run, which a destroy makes needless.
-// A kill before then is like dropping the export from the state: it stays guarded.
+// Terraform allows that end only two seconds, so the release is noted on this host
+// for any later run. Until one writes it, the export stays guarded as if dropped from the state.
 func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.ExportSpec) error {
 	_, err := m.ownVolume(ctx, id)
 	if err != nil {
@@ -21,11 +22,12 @@ func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.
 	}
 	m.rememberExport(id, spec)
 	if _, doomed := m.handedOver(id, removalPlanned, ""); doomed {
+		m.places.set(id, releasedKey(exportID), m.run)
 		m.withVisit(id, func(v *visit) { v.released = append(v.released, exportID) })
 		return nil
 	}
 	_, err = m.change(ctx, id, func(tx *txn) error {
-		if !tx.releaseExport(exportID) {
+		if !tx.releaseExport(exportID, m.run) {
 			return nil
 		}
 		return tx.save(ctx)
@@ -34,33 +36,41 @@ func (m *Manager) Release(ctx context.Context, id, exportID string, spec record.
 }
 
 // releaseExport reports false if there is no such declaration.
-func (tx *txn) releaseExport(exportID string) bool {
+func (tx *txn) releaseExport(exportID, run string) bool {
 	i := slices.IndexFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID })
 	if i < 0 {
 		return false
 	}
 	// Terraform may make a renamed export before it deletes the old one.
 	succeeded := slices.ContainsFunc(tx.Exports, func(other record.Declaration) bool {
-		return other.ID != exportID && other.Live && other.Protect && other.Run == tx.m.run && samePath(other.Path, tx.Exports[i].Path)
+		return other.ID != exportID && other.Live && other.Protect && other.Run == run && samePath(other.Path, tx.Exports[i].Path)
 	})
-	tx.Exports[i].Live, tx.Exports[i].Run = false, tx.m.run
+	tx.Exports[i].Live, tx.Exports[i].Run = false, run
 	tx.Exports = slices.DeleteFunc(tx.Exports, func(d record.Declaration) bool { return d.ID == exportID && succeeded || !tx.m.inForce(d) })
 	return true
 }
 
+// releasedKey is for the run that put off an export's release.
+func releasedKey(exportID string) string { return "\x00released " + exportID }
+
 // catchUp applies the releases that were put off. They are done with once the record is saved or removed.
 func (tx *txn) catchUp() {
-	tx.m.withVisit(tx.ID, func(v *visit) { tx.released = slices.Clone(v.released) })
-	for _, exportID := range tx.released {
-		tx.releaseExport(exportID)
+	for _, decl := range slices.Clone(tx.Exports) {
+		if run, ok := tx.m.places.get(tx.ID, releasedKey(decl.ID)); ok {
+			tx.releaseExport(decl.ID, run)
+			tx.released = append(tx.released, decl.ID)
+		}
 	}
 }
 
 func (tx *txn) caughtUp() {
-	if len(tx.released) > 0 {
-		tx.m.withVisit(tx.ID, func(v *visit) { v.released = v.released[len(tx.released):] })
-		tx.released = nil
+	for _, exportID := range tx.released {
+		tx.m.places.drop(tx.ID, releasedKey(exportID))
+		tx.m.withVisit(tx.ID, func(v *visit) {
+			v.released = slices.DeleteFunc(v.released, func(id string) bool { return id == exportID })
+		})
 	}
+	tx.released = nil
 }
 
 // saveReleases writes what was put off for a destroy that never came.

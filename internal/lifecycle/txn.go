@@ -18,7 +18,7 @@ type txn struct {
 	m      *Manager
 	holder *engine.Holder
 	clock  engine.Info
-	// released are the visit's releases that have been applied and not yet saved.
+	// released are the put-off releases that have been applied and not yet saved.
 	released []string
 }
 
