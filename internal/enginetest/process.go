@@ -28,8 +28,8 @@ type Process struct {
 	command *exec.Cmd
 	done    chan struct{}
 
-	mu          sync.Mutex
-	stdout, all bytes.Buffer
+	mu                  sync.Mutex
+	stdout, stderr, all bytes.Buffer
 }
 
 type processWriter struct {
@@ -42,6 +42,8 @@ func (w processWriter) Write(data []byte) (int, error) {
 	defer w.p.mu.Unlock()
 	if w.stdout {
 		w.p.stdout.Write(data)
+	} else {
+		w.p.stderr.Write(data)
 	}
 	return w.p.all.Write(data)
 }
@@ -94,7 +96,7 @@ func (p *Process) Wait() Result {
 		p.SignalGroup(syscall.SIGQUIT)
 		p.t.Fatalf("%s hung:\n%s", p.command, p.Output())
 	}
-	return Result{t: p.t, command: p.command.String(), Code: p.command.ProcessState.ExitCode(), Stdout: p.stdout.String(), Output: p.all.String()}
+	return Result{t: p.t, command: p.command.String(), Code: p.command.ProcessState.ExitCode(), Stdout: p.stdout.String(), Stderr: p.stderr.String(), Output: p.all.String()}
 }
 
 // Result is how a program ended.
@@ -102,8 +104,8 @@ type Result struct {
 	t       T
 	command string
 	Code    int
-	// Output is both streams.
-	Stdout, Output string
+	// Output is both streams, in no sure order.
+	Stdout, Stderr, Output string
 }
 
 // Says reports whether the output has a phrase, however Terraform wrapped it.

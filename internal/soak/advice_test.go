@@ -42,7 +42,7 @@ var crashes = []string{"panic:", "bug in the provider"}
 func (s *site) follow(failure enginetest.Result, prefer []string) enginetest.Result {
 	s.t.Helper()
 	// The warnings of a plan give advice too, which is not what the command failed for.
-	failure.Output = failure.Output[max(0, strings.Index(failure.Output, "Error: ")):]
+	failure.Output = failure.Stderr[max(0, strings.Index(failure.Stderr, "Error: ")):]
 	known := slices.Concat(prefer, keepingAdvice)
 	i := slices.IndexFunc(known, failure.Says)
 	if i < 0 {
