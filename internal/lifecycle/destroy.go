@@ -126,7 +126,7 @@ func (tx *txn) reclaim(ctx context.Context) error {
 		return nil
 	}
 	if err := tx.clear(ctx); errors.Is(err, ErrBlocked) {
-		warn(ctx, notReclaimed(err))
+		warn(ctx, tx.m.notReclaimed(tx.ID, err))
 		return tx.save(ctx)
 	} else if err != nil {
 		return err
@@ -153,8 +153,8 @@ func (tx *txn) reclaim(ctx context.Context) error {
 	return tx.leaveWorkspace(ctx)
 }
 
-func notReclaimed(refusal error) *Problem {
-	return problem("Disk not reclaimed", "Destroy blocked, so the ephemeral sandbox keeps its disk.\n\n%w", refusal)
+func (m *Manager) notReclaimed(id string, refusal error) *Problem {
+	return problem("Disk not reclaimed", "Destroy blocked, so the ephemeral sandbox keeps its disk.\n\n%w\n\nThen, to reclaim the disk:\n  %s", refusal, m.commandLine("stop", id))
 }
 
 func (m *Manager) lostProblem(s *Sandbox) *Problem {

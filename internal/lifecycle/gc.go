@@ -147,7 +147,7 @@ func (c *collector) foresee(ctx context.Context, s *Sandbox) error {
 			return err
 		}
 		if _, err := c.judge(ctx, s, causes); err != nil {
-			warn(ctx, notReclaimed(err))
+			warn(ctx, c.notReclaimed(s.ID, err))
 		} else {
 			c.report("disk", []string{s.ID})
 		}

@@ -52,6 +52,8 @@ func (s *site) recoverFrom(op operation, command []string, disturbed enginetest.
 	// A run that claims success, and warns of nothing, is taken at its word.
 	switch lostState := s.dropBrokenState(); {
 	case disturbed.Code == 0 && !disturbed.Says("Warning"):
+	case disturbed.Code == 0 && disturbed.Says("Disk not reclaimed"):
+		s.Follow(disturbed, "to reclaim the disk").OK()
 	case lostState && op.removes && len(s.Owned("volume", "record")) > 0:
 		s.finish(cli("rm", s.Name, "--yes"))
 	case op.fresh && s.dice.IntN(2) == 0:
