@@ -2,6 +2,7 @@ package export
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"path"
 )
@@ -58,4 +59,23 @@ func (s Spec) readPath() string {
 		return path.Clean(s.Origin.Path)
 	}
 	return path.Clean(s.ReadPath)
+}
+
+// OutputName is the last element of the output.
+func (s Spec) OutputName() string {
+	if s.Format.IsArchive() {
+		return s.BaseName() + "." + string(s.Format)
+	}
+	return s.BaseName()
+}
+
+// CheckNotEmpty gives ErrEmpty if a walk found nothing but the directory itself.
+func (s Spec) CheckNotEmpty(entries []Entry) error {
+	switch {
+	case len(entries) != 1 || entries[0].Type != TypeDir:
+		return nil
+	case len(s.Exclude) > 0:
+		return fmt.Errorf("%w: directory %q is empty, or all of it is excluded", ErrEmpty, s.Origin.Path)
+	}
+	return fmt.Errorf("%w: directory %q is empty", ErrEmpty, s.Origin.Path)
 }

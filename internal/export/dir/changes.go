@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -38,7 +39,7 @@ func (c *Copy) SetMarks(ctx context.Context, marks Marks) {
 	c.remember(ctx, marksExt, value)
 }
 
-func (s slot) savedMarks() (manifest string, marks Marks) {
+func (s slot) savedMarks() (manifestID string, marks Marks) {
 	saved := readCache[hint](s, marksExt)
 	marks = make(Marks, len(saved.Value)/8)
 	_, _ = binary.Decode(saved.Value, binary.BigEndian, []uint64(marks))
@@ -53,7 +54,7 @@ func StageChanges(ctx context.Context, survey *export.Survey, spec Spec, opts Op
 	if err != nil {
 		return nil, ErrNoShortcut
 	}
-	manifest, marks := s.savedMarks()
+	marked, marks := s.savedMarks()
 	s.close()
 
 	var same, wanted []wire.Listed
@@ -66,15 +67,15 @@ func StageChanges(ctx context.Context, survey *export.Survey, spec Spec, opts Op
 			wanted, size = append(wanted, l), size+min(l.Size, maxChangedBytes+1)
 		}
 	}
-	if len(same) == 0 || len(wanted) > max(len(same), smallCopyFiles) || size > maxChangedBytes {
+	if len(same) == 0 || len(wanted) > max(len(same), manifest.SmallFiles) || size > maxChangedBytes {
 		return nil, ErrNoShortcut
 	}
 	staged, err := stage(ctx, spec, opts, func(b *base) (export.Source, error) {
-		if b == nil || b.id() != manifest {
+		if b == nil || b.ID() != marked {
 			return nil, ErrNoShortcut
 		}
 		for _, l := range same {
-			if i, held := export.Search(b.entries, l.Path); held {
+			if i, held := export.Search(b.Entries, l.Path); held {
 				b.unchanged = append(b.unchanged, i)
 			} else {
 				wanted = append(wanted, l)

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
@@ -102,9 +103,7 @@ func damaged(err error) export.Finding {
 	return export.Finding{Status: export.StatusDamaged, Detail: err.Error()}
 }
 
-func (c *Copy) receipt() record.Receipt {
-	return record.Receipt{At: c.ExportedAt, Output: c.Path, SHA256: c.SHA256, Files: c.Files, Bytes: c.Bytes}
-}
+func (c *Copy) receipt() record.Receipt { return c.header.Receipt(c.Path) }
 
 // Verify goes by the copy's own manifest, and not by the receipt.
 func (d Destination) Verify(ctx context.Context, req export.Request) export.Result {
@@ -137,7 +136,7 @@ func (d Destination) Compare(ctx context.Context, req export.Request) (export.Re
 		}
 	}
 	switch diff, err := c.Compare(ctx, files, c.spec); {
-	case errors.Is(err, ErrDamagedManifest):
+	case errors.Is(err, manifest.ErrDamaged):
 		return export.Found(damaged(err)), nil
 	case err != nil:
 		return result, err

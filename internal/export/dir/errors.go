@@ -10,12 +10,8 @@ import (
 	"terraform-provider-sandbox/internal/export"
 )
 
-// These errors are always wrapped with detail: test with errors.Is.
-var (
-	ErrNoCopy          = errors.New("no exported copy")
-	ErrDamagedManifest = errors.New("damaged manifest")
-	ErrNewerManifest   = errors.New("manifest from a newer release")
-)
+// ErrNoCopy is always wrapped with detail: test with errors.Is.
+var ErrNoCopy = errors.New("no exported copy")
 
 var errDisturbed = errors.New("the previous copy changed while it was being replaced, and was left as it is: export again")
 

@@ -41,7 +41,7 @@ func extract(ctx context.Context, src export.Source, spec Spec, t *tree, b *base
 	}
 	var earlier export.Earlier
 	if b != nil {
-		earlier = export.Earlier{Entries: b.entries, Unchanged: b.unchanged}
+		earlier = export.Earlier{Entries: b.Entries, Unchanged: b.unchanged}
 	}
 	entries, err := export.WalkOver(ctx, src, spec.Spec, earlier, x.visit)
 	if err == nil {

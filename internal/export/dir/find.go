@@ -37,13 +37,13 @@ type Copy struct {
 
 func newCopy(spec Spec, s slot, h header) *Copy {
 	return &Copy{
-		Path: s.hostPath(), Kept: s.home != ".", Origin: h.origin(), SHA256: h.SHA256,
+		Path: s.hostPath(), Kept: s.home != ".", Origin: h.Origin(), SHA256: h.SHA256,
 		Files: h.Files, Bytes: h.Bytes, ExportedAt: h.ExportedAt, spec: spec, home: s.home, header: h,
 	}
 }
 
 // Small reports whether the copy is so small that hashing it beats any shortcut.
-func (c *Copy) Small() bool { return c.header.small() }
+func (c *Copy) Small() bool { return c.header.Small() }
 
 // Find locates the copy of spec's sandbox, path and format, at the output or
 // in kept/. It prefers one from the same disk, then the output, then the
@@ -80,7 +80,7 @@ func locate(s slot, spec Spec) (*Copy, error) {
 		return nil, err
 	}
 	h, headerErr := s.readHeader()
-	ours := headerErr == nil && h.copies(spec)
+	ours := headerErr == nil && spec.isCopiedBy(h)
 	if !ours || h.Disk != spec.Origin.Disk {
 		kept, err := bestKept(s, spec)
 		if err != nil {
@@ -111,7 +111,7 @@ func (c *Copy) visit(ctx context.Context) (s slot, leave func(), err error) {
 		return s, nil, err
 	}
 	h, err := s.in(c.home).readHeader()
-	if err == nil && h.id() != c.header.id() || isAbsent(err) {
+	if err == nil && h.ID() != c.header.ID() || isAbsent(err) {
 		var moved *Copy
 		if moved, err = locate(s, c.spec); err == nil {
 			*c = *moved
@@ -129,6 +129,6 @@ func (c *Copy) missing(err error) (export.Diff, error) {
 		return export.Diff{}, err
 	}
 	var d export.Diff
-	d.Add(export.Missing, "", c.spec.outputName())
+	d.Add(export.Missing, "", c.spec.OutputName())
 	return d, nil
 }

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/paths"
 
 	"github.com/klauspost/compress/gzip"
@@ -144,7 +145,7 @@ func (f sourceFunc) Open(context.Context, string) (io.ReadCloser, error) { retur
 // large has just enough files to get a stamp and to be built on.
 func large() box {
 	b := box{}
-	for i := range smallCopyFiles + 4 {
+	for i := range manifest.SmallFiles + 4 {
 		b[fmt.Sprintf("d%d/f%03d", i%4, i)] = file(fmt.Sprintf("body %03d", i))
 	}
 	return b
@@ -326,7 +327,7 @@ func litter(spec Spec) []string {
 }
 
 func metaPath(spec Spec, ext string) string {
-	return filepath.Join(spec.Destination, metaDir, spec.outputName()+ext)
+	return filepath.Join(spec.Destination, metaDir, spec.OutputName()+ext)
 }
 
 func read(t tb, name string) string {

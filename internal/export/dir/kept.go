@@ -22,8 +22,8 @@ func freeKeptHome(occ occupant, now time.Time) (string, error) {
 	for n := 1; ; n++ {
 		s := occ.slot.in(fmt.Sprintf("%s/%s-%.64s-%d", keptDir, now.UTC().Format("20060102T150405Z"), sandbox, n))
 		output, outputErr := lstat(s.root, s.output())
-		manifest, manifestErr := lstat(s.root, s.meta(manifestExt))
-		if err := errors.Join(outputErr, manifestErr); err != nil || output == nil && manifest == nil {
+		described, manifestErr := lstat(s.root, s.meta(manifestExt))
+		if err := errors.Join(outputErr, manifestErr); err != nil || output == nil && described == nil {
 			return s.home, err
 		}
 	}
@@ -40,18 +40,16 @@ func bestKept(s slot, spec Spec) (occupant, error) {
 	for _, home := range homes {
 		// What cannot be read here is not a candidate, and must not hide one that is.
 		occ, _ := occupantOf(s.in(keptDir + "/" + home))
-		if h := occ.header; h != nil && h.copies(spec) && (best.header == nil || h.outranks(*best.header, spec.Origin.Disk)) {
+		if h := occ.header; h != nil && spec.isCopiedBy(*h) && (best.header == nil || outranks(*h, *best.header, spec.Origin.Disk)) {
 			best = occ
 		}
 	}
 	return best, nil
 }
 
-func (h header) copies(spec Spec) bool {
-	return h.Sandbox == spec.Origin.Sandbox && h.Path == spec.Origin.Path && h.Format == spec.Format
-}
+func (s Spec) isCopiedBy(h header) bool { return h.CopiesPathOf(s.Origin) && h.Format == s.Format }
 
-func (h header) outranks(other header, disk string) bool {
+func outranks(h, other header, disk string) bool {
 	if (h.Disk == disk) != (other.Disk == disk) {
 		return h.Disk == disk
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -98,7 +99,7 @@ func (l *outputLock) release() {
 
 // enter locks the output and finishes any publish of it that was interrupted.
 func (s slot) enter(ctx context.Context) (*outputLock, error) {
-	lock, err := lockOutput(ctx, s.root, stem(s.name))
+	lock, err := lockOutput(ctx, s.root, manifest.Stem(s.name))
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +108,7 @@ func (s slot) enter(ctx context.Context) (*outputLock, error) {
 		// What the suspended holder had staged goes, so that it has nothing to publish when it wakes.
 		mode = sweepAll
 	}
-	if _, err := sweepOutput(s.root, stem(s.name), mode); err != nil {
+	if _, err := sweepOutput(s.root, manifest.Stem(s.name), mode); err != nil {
 		lock.release()
 		return nil, err
 	}

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-
-	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 )
 
 // occupant is what a new copy would displace.
@@ -23,7 +22,7 @@ func findOccupant(s slot, spec Spec, opts Options) (occupant, error) {
 	case err != nil || occ.info == nil:
 		return occ, err
 	case occ.header == nil && !opts.WroteBefore:
-		return occ, fmt.Errorf("%w: %q exists, and no manifest shows that an export wrote it: move it away or choose another destination", export.ErrForeign, s.hostPath())
+		return occ, manifest.Foreign(s.hostPath())
 	case occ.header != nil && occ.header.Sandbox != spec.Origin.Sandbox && opts.StayAside:
 		if kept, err := bestKept(s, spec); err != nil || kept.header != nil {
 			return kept, err
@@ -41,7 +40,7 @@ func occupantOf(s slot) (occupant, error) {
 	h, err := s.readHeader()
 	if err == nil {
 		occ.header = &h
-	} else if isAbsent(err) || errors.Is(err, ErrDamagedManifest) {
+	} else if isAbsent(err) || errors.Is(err, manifest.ErrDamaged) {
 		err = nil
 	}
 	return occ, err
@@ -58,18 +57,13 @@ func (o occupant) judge(ctx context.Context, spec Spec, opts Options) (verdict, 
 	case o.info == nil:
 		return verdict{}, nil
 	case o.header == nil:
-		// Not even Overwrite applies: nothing proves that this is still ours.
-		return verdict{keepWhy: "its manifest is gone or unreadable"}, nil
-	case o.header.origin() == spec.Origin && o.slot.stampIsPristine(*o.header):
+		return verdict{keepWhy: manifest.NoManifest}, nil
+	case o.header.Origin() == spec.Origin && o.slot.stampIsPristine(*o.header):
 		return verdict{intact: true}, nil
 	case opts.Overwrite && !spec.spares(*o.header):
 		return verdict{}, nil
-	case o.header.Sandbox != spec.Origin.Sandbox:
-		return verdict{keepWhy: fmt.Sprintf("it came from sandbox %q", o.header.Sandbox)}, nil
-	case o.header.Path != spec.Origin.Path:
-		return verdict{keepWhy: fmt.Sprintf("it is a copy of %q", o.header.Path)}, nil
-	case o.header.Disk != spec.Origin.Disk:
-		return verdict{keepWhy: "it came from an earlier disk of this sandbox"}, nil
+	case o.header.Origin() != spec.Origin:
+		return verdict{keepWhy: o.header.WhyKeep(spec.Origin)}, nil
 	}
 	found, err := o.slot.inspect(ctx)
 	switch {
@@ -84,7 +78,7 @@ func (o occupant) judge(ctx context.Context, spec Spec, opts Options) (verdict, 
 }
 
 func (s Spec) spares(h header) bool {
-	return s.Spare != nil && (h.Sandbox != s.Origin.Sandbox || h.Path != s.Origin.Path) && s.Spare(h.origin(), h.ExportedAt)
+	return s.Spare != nil && !h.CopiesPathOf(s.Origin) && s.Spare(h.Origin(), h.ExportedAt)
 }
 
 // CheckOutput gives the ErrForeign that Stage would, for an export that is taken later. It writes nothing.

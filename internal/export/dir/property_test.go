@@ -135,7 +135,7 @@ func TestAnyChangeOnTheHostIsSeen(t *testing.T) {
 		property(t, format, func(t *rapid.T, spec Spec) {
 			b := drawBox(t)
 			c := exportOnce(t, b, spec)
-			victim, shown := c.Path, spec.outputName()
+			victim, shown := c.Path, spec.OutputName()
 			if format == export.Directory {
 				shown = rapid.SampledFrom(b.paths(func(rel string, n node) bool { return rel != "" && n.flag != tar.TypeFifo })).Draw(t, "victim")
 				victim += "/" + shown

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/paths"
 )
 
@@ -54,8 +55,8 @@ func (s *Staged) publish(ctx context.Context) (*Copy, Notes, error) {
 	if err != nil {
 		return nil, Notes{}, err
 	}
-	m := newManifest(s.spec, s.entries, s.archive, s.readAt)
-	onBase := s.base != nil && v.intact && occ.slot == s.base.slot && occ.header.id() == s.base.id()
+	m := manifest.New(s.spec.Spec, s.entries, s.archive, s.readAt)
+	onBase := s.base != nil && v.intact && occ.slot == s.base.slot && occ.header.ID() == s.base.ID()
 	p, err := s.prepare(ctx, m, occ, v, onBase)
 	if err != nil {
 		return nil, Notes{}, err
@@ -67,22 +68,22 @@ func (s *Staged) publish(ctx context.Context) (*Copy, Notes, error) {
 		s.base.retime(s.entries)
 	}
 	// Only now: renaming a file, or removing another link to it, changes its ctime.
-	occ.slot.saveStamp(m.header, occ.slot.takeStamp(m.header), false)
+	occ.slot.saveStamp(m.Header, occ.slot.takeStamp(m.Header), false)
 
 	notes := Notes{SetAsideWhy: v.keepWhy}
 	if p.Aside != "" {
 		notes.SetAside = s.slot.in(p.Aside).hostPath()
 	}
-	for _, e := range m.onHost() {
+	for _, e := range m.Stored() {
 		if e.Type.Special() {
 			notes.Special = append(notes.Special, e.Path)
 		}
 	}
-	return newCopy(s.spec, occ.slot, m.header), notes, nil
+	return newCopy(s.spec, occ.slot, m.Header), notes, nil
 }
 
 // prepare completes the staged tree and decides the renames that publish it.
-func (s *Staged) prepare(ctx context.Context, m *manifest, occ occupant, v verdict, onBase bool) (plan, error) {
+func (s *Staged) prepare(ctx context.Context, m *manifest.Manifest, occ occupant, v verdict, onBase bool) (plan, error) {
 	p := plan{Name: s.slot.name, Home: occ.slot.home}
 	top, changed := "", true
 	if onBase {
@@ -155,7 +156,7 @@ func (s *Staged) completeTree(ctx context.Context, top string, onBase bool) erro
 
 // commit makes the staging directory durable, renames it to mark it whole,
 // and carries out the plan inside it.
-func (s *Staged) commit(ctx context.Context, m *manifest, p plan, lock *outputLock) error {
+func (s *Staged) commit(ctx context.Context, m *manifest.Manifest, p plan, lock *outputLock) error {
 	root := s.slot.root
 	write := func(name string, content func(io.Writer) error) func() error {
 		return func() error { return writeNew(root, s.dir+"/"+name, content) }
@@ -164,8 +165,8 @@ func (s *Staged) commit(ctx context.Context, m *manifest, p plan, lock *outputLo
 	// No step is taken once another export has the output. That one finishes or drops this commit.
 	c.faults = func(step, name string) error { return cmp.Or(s.opts.faults.at(step, name), lock.check()) }
 	err := c.faults.run(
-		step{"write manifest", write(stagedManifest, m.write)},
-		step{"write checksums", write(stagedChecksums, func(w io.Writer) error { return m.writeChecksums(w, p.Name) })},
+		step{"write manifest", write(stagedManifest, m.Write)},
+		step{"write checksums", write(stagedChecksums, func(w io.Writer) error { return m.WriteChecksums(w, p.Name) })},
 		step{"write plan", write(stagedPlan, func(w io.Writer) error { return json.NewEncoder(w).Encode(p) })},
 		step{"sync staging", func() error { return s.sync(ctx, m, p) }},
 		step{"commit", func() error {

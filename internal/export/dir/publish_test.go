@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -129,13 +130,13 @@ func TestFindSaysWhyThereIsNoCopy(t *testing.T) {
 
 	write(t, metaPath(spec, manifestExt), `{"version":2,"files":"many"}`)
 	_, err = Find(t.Context(), spec)
-	fails(t, err, ErrNewerManifest, "upgrade")
+	fails(t, err, manifest.ErrNewer, "upgrade")
 	_, err = Stage(t.Context(), nil, spec, Options{WroteBefore: true})
-	fails(t, err, ErrNewerManifest)
+	fails(t, err, manifest.ErrNewer)
 
 	write(t, metaPath(spec, manifestExt), "rubbish")
 	_, err = Find(t.Context(), spec)
-	fails(t, err, ErrDamagedManifest)
+	fails(t, err, manifest.ErrDamaged)
 
 	check(t, os.Remove(metaPath(spec, manifestExt)))
 	_, err = Find(t.Context(), spec)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/paths"
 )
 
@@ -16,7 +17,7 @@ import (
 // subtree that has changed, and fills that with hard links to them.
 type base struct {
 	slot slot
-	*manifest
+	*manifest.Manifest
 	// unchanged gives the places in entries, in order, of what a survey vouches for and the stream leaves out.
 	unchanged []int
 	reused    []string
@@ -25,7 +26,7 @@ type base struct {
 // loadBase returns nil unless the occupant is worth building on and provably untouched.
 func loadBase(occ occupant, spec Spec) *base {
 	h := occ.header
-	if h == nil || h.origin() != spec.Origin || h.Format != export.Directory || spec.Format != export.Directory || h.small() {
+	if h == nil || h.Origin() != spec.Origin || h.Format != export.Directory || spec.Format != export.Directory || h.Small() {
 		return nil
 	}
 	var pristine bool
@@ -36,7 +37,7 @@ func loadBase(occ occupant, spec Spec) *base {
 	if err != nil || !pristine {
 		return nil
 	}
-	return &base{slot: occ.slot, manifest: m}
+	return &base{slot: occ.slot, Manifest: m}
 }
 
 // offer reports whether the base holds this very file, and if so counts on it.
@@ -44,7 +45,7 @@ func (b *base) offer(e export.Entry) bool {
 	if b == nil {
 		return false
 	}
-	if old, _ := export.Lookup(b.entries, e.Path); old != e {
+	if old, _ := export.Lookup(b.Entries, e.Path); old != e {
 		return false
 	}
 	b.reused = append(b.reused, e.Path)
@@ -54,7 +55,7 @@ func (b *base) offer(e export.Entry) bool {
 // changedSubtree returns the deepest path whose replacement, by one rename,
 // turns the base into entries. Times of directories are left to retime.
 func (b *base) changedSubtree(entries []export.Entry) (top string, changed bool) {
-	export.Pairs(b.entries, entries, func(rel string, was, is *export.Entry) {
+	export.Pairs(b.Entries, entries, func(rel string, was, is *export.Entry) {
 		if was != nil && is != nil && was.Content == is.Content && (is.Type != export.TypeFile || was.ModTime == is.ModTime) {
 			return
 		}
@@ -81,14 +82,14 @@ func (b *base) canReplace(rel string) bool {
 	}
 	// A new name that is there already is another file, on a disk that ignores case.
 	info, err := lstat(b.slot.root, export.Join(b.slot.output(), rel))
-	old, known := export.Lookup(b.entries, rel)
+	old, known := export.Lookup(b.Entries, rel)
 	return err == nil && (info == nil || known && !old.Type.Special())
 }
 
 // retime brings the directories outside the replaced subtree up to date.
 // Times are not guarded, so a failure here is no failure of the export.
 func (b *base) retime(entries []export.Entry) {
-	export.Pairs(b.entries, entries, func(rel string, was, is *export.Entry) {
+	export.Pairs(b.Entries, entries, func(rel string, was, is *export.Entry) {
 		if was != nil && is != nil && is.Type == export.TypeDir && was.ModTime != is.ModTime {
 			_ = setModTime(b.slot.root, export.Join(b.slot.output(), rel), is.ModTime)
 		}

@@ -1,31 +1,30 @@
 package dir
 
 import (
-	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
+	"terraform-provider-sandbox/internal/export/manifest"
 )
 
 const (
-	metaDir = ".sandbox-export"
-	keptDir = metaDir + "/kept"
+	metaDir = manifest.Dir
+	keptDir = manifest.KeptDir
 
-	manifestExt  = ".manifest"
-	checksumsExt = ".sha256"
+	manifestExt  = manifest.Ext
+	checksumsExt = manifest.ChecksumsExt
 	stampExt     = ".stamp"
 	hintExt      = ".hint"
 	marksExt     = ".marks"
 	lockExt      = ".lock"
 	stagingExt   = ".staging"
 	commitExt    = ".commit"
-
-	// maxStem leaves room for the longest suffix in a name of 255 bytes.
-	maxStem = 220
 )
+
+type header = manifest.Header
 
 // slot is a place for one output and the files that describe it. Its paths
 // are relative to the destination, and go through root so that none leaves it.
@@ -37,32 +36,23 @@ type slot struct {
 
 func openSlot(spec Spec) (slot, error) {
 	root, err := os.OpenRoot(spec.Destination)
-	return slot{root, ".", spec.outputName()}, err
+	return slot{root, ".", spec.OutputName()}, err
 }
 
 func (s slot) in(home string) slot    { return slot{s.root, home, s.name} }
 func (s slot) output() string         { return path.Join(s.home, s.name) }
-func (s slot) meta(ext string) string { return path.Join(s.home, metaDir, stem(s.name)+ext) }
+func (s slot) meta(ext string) string { return path.Join(s.home, manifest.Beside(s.name, ext)) }
 func (s slot) hostPath() string       { return hostPath(s.root, s.output()) }
 func (s slot) close()                 { _ = s.root.Close() }
 
-// stem is what the files that describe an output are named after.
-func stem(name string) string {
-	if len(name) <= maxStem {
-		return name
-	}
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%s-%x", strings.ToValidUTF8(name[:maxStem-17], ""), sum[:8])
-}
+func (s slot) readHeader() (header, error)          { return readManifest(s, manifest.ReadHeader) }
+func (s slot) readAll() (*manifest.Manifest, error) { return readManifest(s, manifest.Read) }
 
-func (s slot) readHeader() (header, error) { return readManifest(s, manifestReader.header) }
-func (s slot) readAll() (*manifest, error) { return readManifest(s, manifestReader.all) }
-
-func readManifest[T header | *manifest](s slot, read func(manifestReader) (T, error)) (result T, err error) {
+func readManifest[T header | *manifest.Manifest](s slot, read func(io.Reader) (T, error)) (result T, err error) {
 	name := s.meta(manifestExt)
 	info, err := s.root.Lstat(name)
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%w: it is not a file", ErrDamagedManifest)
+		err = fmt.Errorf("%w: it is not a file", manifest.ErrDamaged)
 	}
 	var f *os.File
 	if err == nil {
@@ -70,7 +60,7 @@ func readManifest[T header | *manifest](s slot, read func(manifestReader) (T, er
 	}
 	if err == nil {
 		defer func() { _ = f.Close() }()
-		result, err = read(newManifestReader(f))
+		result, err = read(f)
 	}
 	return result, entryError("read", hostPath(s.root, name), err)
 }

@@ -20,14 +20,7 @@ type Spec struct {
 }
 
 // Output returns the host path of the copy.
-func (s Spec) Output() string { return filepath.Join(s.Destination, s.outputName()) }
-
-func (s Spec) outputName() string {
-	if s.Format.IsArchive() {
-		return s.BaseName() + "." + string(s.Format)
-	}
-	return s.BaseName()
-}
+func (s Spec) Output() string { return filepath.Join(s.Destination, s.OutputName()) }
 
 // Validate reports a spec that no export could satisfy, without touching the disk.
 func (s Spec) Validate() error {
@@ -38,9 +31,9 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("destination %q is not an absolute path", s.Destination)
 	case !export.ValidName(s.BaseName()):
 		return fmt.Errorf("path %q has no last element to name the copy after: export a file or directory below it", s.Origin.Path)
-	case !utf8.ValidString(s.Origin.Path) || !hostCanName(s.outputName()):
+	case !utf8.ValidString(s.Origin.Path) || !hostCanName(s.OutputName()):
 		return fmt.Errorf("this host cannot name a copy after %q: export its parent directory as an archive", s.Origin.Path)
-	case strings.EqualFold(s.outputName(), metaDir):
+	case strings.EqualFold(s.OutputName(), metaDir):
 		return fmt.Errorf("path %q would overwrite the destination's own %s: export it as an archive, or export its parent", s.Origin.Path, metaDir)
 	}
 	for _, p := range s.Exclude {

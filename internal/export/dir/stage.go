@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"time"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 
 	"github.com/gofrs/flock"
 )
@@ -98,7 +100,7 @@ func (s *Staged) begin(ctx context.Context) error {
 		return err
 	}
 	defer lock.release()
-	_, _ = sweepOutput(s.slot.root, stem(s.slot.name), sweepAll) // only frees space
+	_, _ = sweepOutput(s.slot.root, manifest.Stem(s.slot.name), sweepAll) // only frees space
 	occ, err := findOccupant(s.slot, s.spec, s.opts)
 	if err != nil {
 		return err
@@ -121,20 +123,17 @@ func (s *Staged) read(ctx context.Context, src export.Source) error {
 	defer func() { _ = work.Close() }()
 	s.readAt = time.Now()
 	if s.spec.Format.IsArchive() {
-		s.entries, s.archive, err = writeArchive(ctx, src, s.spec, work)
+		err = writeNew(work, stagedOutput, func(out io.Writer) (err error) {
+			s.entries, s.archive, err = export.Pack(ctx, src, s.spec.Spec, out)
+			return err
+		})
 	} else {
 		s.entries, s.hardLinks, err = extract(ctx, src, s.spec, newTree(work, s.spec, s.opts.faults), s.base)
 	}
 	if err != nil {
 		return err
 	}
-	if len(s.entries) == 1 && s.entries[0].Type == export.TypeDir {
-		if len(s.spec.Exclude) > 0 {
-			return fmt.Errorf("%w: directory %q is empty, or all of it is excluded", export.ErrEmpty, s.spec.Origin.Path)
-		}
-		return fmt.Errorf("%w: directory %q is empty", export.ErrEmpty, s.spec.Origin.Path)
-	}
-	return nil
+	return s.spec.CheckNotEmpty(s.entries)
 }
 
 // Discard removes what was staged and not published. It may be called more than once.

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 )
 
 func awkward() box {
@@ -52,7 +53,7 @@ func sha256sum(t *testing.T, destination, name string) error {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs GNU sha256sum")
 	}
-	cmd := exec.CommandContext(t.Context(), "sha256sum", "--strict", "-c", metaDir+"/"+stem(name)+checksumsExt)
+	cmd := exec.CommandContext(t.Context(), "sha256sum", "--strict", "-c", metaDir+"/"+manifest.Stem(name)+checksumsExt)
 	cmd.Dir = destination
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
@@ -84,7 +85,7 @@ func TestAwkwardFilesArriveWhole(t *testing.T) {
 				equal(t, len(notes.Special), 0)
 				equal(t, c.SHA256, fmt.Sprintf("%x", sha256.Sum256([]byte(read(t, c.Path)))))
 			}
-			check(t, sha256sum(t, spec.Destination, spec.outputName()))
+			check(t, sha256sum(t, spec.Destination, spec.OutputName()))
 		})
 	}
 }

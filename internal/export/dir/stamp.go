@@ -39,7 +39,7 @@ func hashMetadata(root *os.Root, dirModes bool, names ...string) (string, error)
 
 // takeStamp returns "" where a stamp is not worth having or cannot be trusted.
 func (s slot) takeStamp(h header) string {
-	if h.small() || !hasChangeTimes {
+	if h.Small() || !hasChangeTimes {
 		return ""
 	}
 	now, _ := hashMetadata(s.root, true, s.meta(manifestExt), s.output())
@@ -48,13 +48,13 @@ func (s slot) takeStamp(h header) string {
 
 func (s slot) saveStamp(h header, fingerprint string, altered bool) {
 	if fingerprint != "" {
-		writeCache(s, stampExt, stamp{h.id(), fingerprint, altered})
+		writeCache(s, stampExt, stamp{h.ID(), fingerprint, altered})
 	}
 }
 
 func (s slot) savedStamp(h header) (stamp, bool) {
 	saved := readCache[stamp](s, stampExt)
-	return saved, saved.Manifest == h.id() && saved.Fingerprint != ""
+	return saved, saved.Manifest == h.ID() && saved.Fingerprint != ""
 }
 
 // stampIsPristine reports whether the output is known to be whole, with nothing added or altered.
@@ -70,7 +70,7 @@ func (c *Copy) Hint() string {
 		return ""
 	}
 	defer s.close()
-	if saved := readCache[hint](s.in(c.home), hintExt); saved.Manifest == c.header.id() {
+	if saved := readCache[hint](s.in(c.home), hintExt); saved.Manifest == c.header.ID() {
 		return string(saved.Value)
 	}
 	return ""
@@ -91,7 +91,7 @@ func (c *Copy) remember(ctx context.Context, ext string, value []byte) {
 		_ = s.root.Remove(s.meta(ext))
 		return
 	}
-	writeCache(s, ext, hint{c.header.id(), value})
+	writeCache(s, ext, hint{c.header.ID(), value})
 }
 
 // writeCache neither syncs nor reports: a file that is torn or absent does

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/paths"
 
 	"golang.org/x/sync/errgroup"
@@ -19,12 +20,12 @@ const (
 )
 
 // sync makes everything that the plan will publish durable.
-func (s *Staged) sync(ctx context.Context, m *manifest, p plan) error {
+func (s *Staged) sync(ctx context.Context, m *manifest.Manifest, p plan) error {
 	root := s.slot.root
 	names := []string{s.dir, s.dir + "/" + stagedManifest, s.dir + "/" + stagedChecksums, s.dir + "/" + stagedPlan}
 	if !p.ManifestOnly {
 		top := string(p.Subtree)
-		for _, e := range m.onHost() {
+		for _, e := range m.Stored() {
 			// The directories above the subtree count: a resumed publish reaches it through them.
 			if (e.Type == export.TypeFile || e.Type == export.TypeDir) && (paths.IsUnder(e.Path, top) || paths.IsUnder(top, e.Path)) {
 				names = append(names, s.staged(e.Path))

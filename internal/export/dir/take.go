@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 )
@@ -33,7 +34,7 @@ func (d Destination) Stage(ctx context.Context, take export.Take) (export.Staged
 	}
 	t := &taken{declaredPath: d.Export.Path}
 	// A plan reads a small file again in any case.
-	if !take.Final && (take.At.Dir || take.At.Size > smallCopyBytes) {
+	if !take.Final && (take.At.Dir || take.At.Size > manifest.SmallBytes) {
 		t.stageChanges(ctx, take.Request, s, opts)
 	}
 	if t.Staged != nil {
@@ -81,12 +82,7 @@ func (t *taken) Publish(ctx context.Context) (record.Receipt, error) {
 		receipt.Watch = t.spec.ReadPath
 	}
 	if notes.SetAside != "" {
-		advice := "Delete it when you no longer need it, or set overwrite = true."
-		if t.opts.Overwrite {
-			advice = "It may be the only copy of something, so overwrite does not apply. Delete it when you no longer need it."
-		}
-		problem.Warn(ctx, problem.New("Earlier export kept", "%s was not overwritten, because %s. It is now at:\n  %s\n\n%s",
-			t.spec.Output(), notes.SetAsideWhy, notes.SetAside, advice))
+		problem.Warn(ctx, manifest.Kept(t.spec.Output(), notes.SetAsideWhy, notes.SetAside, t.opts.Overwrite))
 	}
 	if n := len(notes.Special); n > 0 {
 		problem.Warn(ctx, problem.New("Special files left out",

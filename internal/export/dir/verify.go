@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 
 	"terraform-provider-sandbox/internal/export"
 )
@@ -60,7 +59,7 @@ func (s slot) inspect(ctx context.Context) (findings, error) {
 	defer in.close()
 	var found findings
 	dirs := map[string]bool{}
-	for _, e := range m.onHost() {
+	for _, e := range m.Stored() {
 		if err := ctx.Err(); err != nil {
 			return findings{}, err
 		}
@@ -160,9 +159,5 @@ func (c *Copy) Compare(ctx context.Context, src export.Source, spec Spec) (expor
 	if err != nil {
 		return export.Diff{}, err
 	}
-	spec.Format = m.Format
-	if !slices.Equal(spec.Exclude, m.Exclude) {
-		m.entries = slices.DeleteFunc(m.entries, func(e export.Entry) bool { return export.Excluded(spec.Exclude, e.Path) })
-	}
-	return export.Compare(ctx, src, spec.Spec, m.entries)
+	return m.Compare(ctx, src, spec.Spec)
 }

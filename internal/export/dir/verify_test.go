@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/manifest"
 )
 
 func TestVerifyReportsDamageAndNothingElse(t *testing.T) {
@@ -58,7 +59,7 @@ func TestOnlyAThoroughVerifyDistrustsTheStamp(t *testing.T) {
 
 	check(t, os.Truncate(metaPath(spec, manifestExt), 1000))
 	_, err = c.Verify(t.Context(), false)
-	fails(t, err, ErrDamagedManifest)
+	fails(t, err, manifest.ErrDamaged)
 }
 
 func TestVerifyAfterTheDestinationIsGone(t *testing.T) {

@@ -1,4 +1,4 @@
-package dir
+package manifest
 
 import (
 	"crypto/sha256"
@@ -11,17 +11,17 @@ import (
 
 var checksumEscaper = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
 
-// writeChecksums writes what `sha256sum -c` reads, for the output called name.
-func (m *manifest) writeChecksums(w io.Writer, name string) error {
+// WriteChecksums writes what `sha256sum -c` reads, for the output called name.
+func (m *Manifest) WriteChecksums(w io.Writer, name string) error {
 	if !m.Format.IsArchive() && m.Files == 0 {
 		// sha256sum fails on an empty list, so give it the manifest to check.
 		h := sha256.New()
-		if err := m.write(h); err != nil {
+		if err := m.Write(h); err != nil {
 			return err
 		}
-		return writeChecksum(w, h.Sum(nil), slot{home: ".", name: name}.meta(manifestExt))
+		return writeChecksum(w, h.Sum(nil), Beside(name, Ext))
 	}
-	for _, e := range m.onHost() {
+	for _, e := range m.Stored() {
 		if e.Type == export.TypeFile {
 			if err := writeChecksum(w, e.SHA256[:], export.Join(name, e.Path)); err != nil {
 				return err

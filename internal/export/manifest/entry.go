@@ -1,4 +1,4 @@
-package dir
+package manifest
 
 import (
 	"encoding/hex"
