@@ -85,7 +85,9 @@ linters:
           files: ["**/internal/**", "!$test", "!**/internal/export/**"]
           deny:
             - pkg: terraform-provider-sandbox/internal/export/dir
-              desc: nothing outside export asks which kind of destination it has
+              desc: &kinds nothing outside export asks which kind of destination it has
+            - pkg: terraform-provider-sandbox/internal/export/s3
+              desc: *kinds
         test-support:
           list-mode: lax
           files:
@@ -93,6 +95,7 @@ linters:
             - "!$test"
             - "!**/internal/bench/**"
             - "!**/internal/enginetest/**"
+            - "!**/internal/objectstore/storetest/**"
           deny:
             - pkg: terraform-provider-sandbox/internal/enginetest
               desc: &tests only tests import this
@@ -101,6 +104,8 @@ linters:
             - pkg: terraform-provider-sandbox/internal/backend/backendtest
               desc: *tests
             - pkg: terraform-provider-sandbox/internal/export/exporttest
+              desc: *tests
+            - pkg: terraform-provider-sandbox/internal/objectstore/storetest
               desc: *tests
         pure:
           list-mode: lax

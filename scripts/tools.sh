@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the path of a pinned tool, installing it first if it is missing.
 #
-#   tools.sh golangci-lint|goreleaser|tofu|terraform|podman|tfplugindocs
+#   tools.sh golangci-lint|goreleaser|tofu|terraform|podman|tfplugindocs|minio|rclone
 #   tools.sh peer             the plugin directory of the Docker provider, for benchmarks
 #   tools.sh debian           a large root file system as a tar archive, for benchmarks
 #   tools.sh first-release    the provider as first released, for the upgrade
@@ -77,9 +77,11 @@ case ${1:-} in
   tofu) conda_command tofu opentofu 1.11.5 ;;
   terraform) conda_command terraform terraform 1.15.5 ;;
   podman) conda_command podman podman 5.8.2 ;;
+  minio) from_conda minio-server 2025.01.20.14.49.07 bin/minio ;;
+  rclone) conda_command rclone rclone 1.73.3 ;;
   peer) from_conda terraform-provider-docker 4.2.0 plugins ;;
   debian) debian_root ;;
   first-release) from_history d058d6f1b63d0c5585f853b4727dea2d6c00e144 ;;
   tfplugindocs) from_go github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs v0.25.0 ;;
-  *) die "usage: tools.sh golangci-lint|goreleaser|tofu|terraform|podman|peer|debian|first-release|tfplugindocs" ;;
+  *) die "usage: tools.sh golangci-lint|goreleaser|tofu|terraform|podman|minio|rclone|peer|debian|first-release|tfplugindocs" ;;
 esac

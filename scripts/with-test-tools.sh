@@ -27,6 +27,11 @@ if ! have tofu; then
   fi
 fi
 
+if ! have minio; then
+  minio=$("$scripts/tools.sh" minio)
+  PATH=$PATH:${minio%/*}
+fi
+
 "$scripts/tools.sh" first-release >/dev/null || {
   (($? == 3)) || die "could not build the first release, which the upgrade test runs"
   say "the upgrade test will fall back on the stored fixtures"

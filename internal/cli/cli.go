@@ -133,6 +133,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.options.Connection.CertPath, "cert-path", "", "a directory with ca.pem, cert.pem and key.pem")
 	flags.StringVar(&a.options.Owner, "owner", "", "the owner to act as (default: $SANDBOX_OWNER)")
 	flags.StringVar(&a.options.JournalDir, "journal-dir", "", "where journals of removed sandboxes are (default: $SANDBOX_JOURNAL_DIR)")
+	flags.StringVar(&a.options.S3.Profile, "s3-profile", "", "the AWS profile for object stores (default: as the AWS CLI finds it)")
 	root.AddCommand(a.ls(), a.attach(), a.exec(), a.start(), a.stop(), a.logs(), a.wait(), a.export(), a.forget(), a.journal(), a.fork(), a.reset(), a.rm(), a.gc(), a.install())
 	return root
 }

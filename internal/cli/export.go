@@ -45,15 +45,16 @@ func (a *app) export() *cobra.Command {
 	config := spec.Export{When: spec.WhenApply, Protect: true}
 	var ifMissing string
 	command := &cobra.Command{
-		Use: "export NAME [PATH] [--to DIR]", Short: "Take the declared exports again, or declare and take a new one", Args: cobra.RangeArgs(1, 2),
+		Use: "export NAME [PATH] [--to DESTINATION]", Short: "Take the declared exports again, or declare and take a new one", Args: cobra.RangeArgs(1, 2),
 		Long: "With NAME alone, take every declared export again, and with PATH those of that path. A relative\n" +
 			"destination means the directory that Terraform last resolved it to on this host; NAME --to DIR\n" +
 			"sets that. With PATH and --to, declare and take a new export, which guards the sandbox\n" +
 			"until `forget` ends it. A stopped sandbox is not started.",
-		Example: "  terraform-provider-sandbox export lab\n  terraform-provider-sandbox export lab /workspace --to backup --exclude '**/node_modules'",
+		Example: "  terraform-provider-sandbox export lab\n  terraform-provider-sandbox export lab /workspace --to backup --exclude '**/node_modules'\n" +
+			"  terraform-provider-sandbox export lab /workspace --to s3://results/lab",
 	}
 	flags := command.Flags()
-	flags.StringVar(&config.Destination, "to", "", "the host directory to copy into")
+	flags.StringVar(&config.Destination, "to", "", "the host directory, or s3://bucket/prefix, to copy into")
 	flags.StringVar(&config.Format, "format", spec.Formats[0], strings.Join(spec.Formats, ", "))
 	flags.StringArrayVar(&config.Exclude, "exclude", nil, "a pattern to leave out; may be repeated")
 	flags.StringVar(&ifMissing, "if-missing", "error", "error, or skip to accept an absent or empty path")
@@ -61,6 +62,11 @@ func (a *app) export() *cobra.Command {
 	flags.StringVar((*string)(&config.MaxSize), "max-size", spec.DefaultMaxSize, "the most that the files may add up to")
 	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, rest []string) error {
 		config.Path, config.SkipMissing = strings.Join(rest, ""), ifMissing == "skip"
+		if config.Destination != "" {
+			if err := spec.ValidatePlace(config.Destination); err != nil {
+				return usage(fmt.Errorf("--to: %w", err))
+			}
+		}
 		if config.Path == "" || config.Destination == "" {
 			if slices.ContainsFunc([]string{"format", "exclude", "if-missing", "overwrite", "max-size"}, flags.Changed) {
 				return usage(errors.New("those flags are for a new export, which takes PATH and --to. A declared one keeps its own settings"))
@@ -145,7 +151,7 @@ func (a *app) forget() *cobra.Command {
 			"end only the export that goes there, and waive nothing. No file is deleted. While an ended\n" +
 			"export's block is in a configuration each plan warns, and the next apply declares it again.",
 	}
-	command.Flags().StringVar(&to, "to", "", "the host directory, or REPOSITORY#BRANCH, of the one export to end")
+	command.Flags().StringVar(&to, "to", "", "the host directory, s3:// URL or REPOSITORY#BRANCH, of the one export to end")
 	return a.onSandbox(command, func(ctx context.Context, id string, rest []string) error {
 		if command.Flags().Changed("to") && to == "" {
 			return usage(errors.New("--to is empty. Name a destination, or leave it out to end every export of the path"))

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/objectstore"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/units"
@@ -22,6 +23,7 @@ type Settings struct {
 	Owner         string
 	JournalDir    string
 	EngineTimeout spec.Duration
+	S3            objectstore.Settings
 	// Terraform says that the manager serves a Terraform run.
 	Terraform bool
 }
@@ -50,7 +52,7 @@ func Open(s Settings) (*lifecycle.Manager, error) {
 	})
 	return lifecycle.New(engine, lifecycle.Options{
 		Owner: s.Owner, StateDir: hoststate.Dir(), JournalDir: s.JournalDir, Terraform: s.Terraform, CommandLine: s.commandLine(),
-		Discarded: guard.ParseDiscarded(os.Getenv(guard.DiscardVariable)),
+		Discarded: guard.ParseDiscarded(os.Getenv(guard.DiscardVariable)), S3: s.S3,
 	}), nil
 }
 
@@ -61,7 +63,7 @@ func (s Settings) commandLine() problem.CommandLine {
 	certPath, _ := hoststate.Absolute(s.Connection.CertPath)
 	for _, flag := range [][2]string{
 		{"host", s.Connection.Host}, {"context", s.Connection.Context}, {"cert-path", cmp.Or(certPath, s.Connection.CertPath)},
-		{"owner", s.Owner}, {"journal-dir", s.JournalDir},
+		{"owner", s.Owner}, {"journal-dir", s.JournalDir}, {"s3-profile", s.S3.Profile},
 	} {
 		if flag[1] != "" {
 			line.Flags = append(line.Flags, "--"+flag[0]+"="+flag[1])

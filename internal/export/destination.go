@@ -11,15 +11,15 @@ import (
 // export's settings, holds nothing open, and may be used concurrently. A destination that this host cannot find
 // says so when it is used. Package exporttest checks these promises.
 type Destination interface {
-	// Check finds, without writing or reading the sandbox, what would make a later Stage fail. It ignores req.At.
+	// Check finds, without reading the sandbox or leaving anything behind, what would make a later Stage fail. It ignores req.At.
 	Check(ctx context.Context, req Request) error
 
 	// Stage reads the path, which must exist, to a place where it is not yet taken for the export. The error
 	// wraps [ErrEmpty] if there is nothing to take. Otherwise the caller calls [Staged.Discard] in the end.
 	Stage(ctx context.Context, take Take) (Staged, error)
 
-	// Verify says whether the destination still has what was published: it finds [StatusMissing], [StatusDamaged]
-	// or nothing. It does not read the sandbox, and what it cannot confirm is a finding.
+	// Verify says whether the destination still has what was published: it finds [StatusMissing], [StatusDamaged],
+	// [StatusUnverified] or nothing. It does not read the sandbox, and what it cannot confirm is a finding.
 	Verify(ctx context.Context, req Request) Result
 
 	// Compare says whether the sandbox still has what was published: it finds [StatusStale] or nothing, or
@@ -51,13 +51,15 @@ type Staged interface {
 // Status says how an export stands.
 type Status string
 
-// The statuses. A [Finding] has one of the last three.
+// The statuses. A [Finding] has any but the first two.
 const (
 	StatusPending Status = "pending"
 	StatusCurrent Status = "current"
 	StatusStale   Status = "stale"
 	StatusMissing Status = "missing"
 	StatusDamaged Status = "damaged"
+	// StatusUnverified says that an object store could not be asked, and nothing of what it holds.
+	StatusUnverified Status = "unverified"
 )
 
 // Finding is one thing that is wrong with an export.

@@ -8,7 +8,6 @@ import (
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/guard"
-	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 )
@@ -22,8 +21,8 @@ const (
 )
 
 // Describe gives a declaration as its receipt has it, with nothing checked.
-func Describe(hostPaths *hoststate.Paths, sandboxID string, decl record.Declaration) guard.Export {
-	to := destination.Open(hostPaths, sandboxID, decl.Export)
+func Describe(host destination.Host, sandboxID string, decl record.Declaration) guard.Export {
+	to := host.Open(sandboxID, decl.Export)
 	e := guard.Export{
 		Declaration: decl, Status: guard.Pending, Target: destination.Target(decl.Export),
 		Selective: to.Selective(), Leftover: to.Leftover(decl.Receipt),
@@ -31,13 +30,13 @@ func Describe(hostPaths *hoststate.Paths, sandboxID string, decl record.Declarat
 	if decl.Receipt != nil {
 		e.Status, e.Output = guard.Current, decl.Receipt.Output
 	}
-	_, err := destination.Output(hostPaths, sandboxID, decl.Export)
-	e.Output, e.Unresolved = destination.CurrentOutput(hostPaths, sandboxID, decl.Export, e.Output), err != nil
+	_, err := host.Output(sandboxID, decl.Export)
+	e.Output, e.Unresolved = host.CurrentOutput(sandboxID, decl.Export, e.Output), err != nil
 	return e
 }
 
 func (x *Exporter) describe(decl record.Declaration) guard.Export {
-	return Describe(x.env.HostPaths, x.s.ID, decl)
+	return Describe(x.env.Host, x.s.ID, decl)
 }
 
 // Examine says how an export stands, without starting the sandbox. It fails only when the back end does.

@@ -22,7 +22,7 @@ import (
 
 // Env is what an Exporter needs of this run and host.
 type Env struct {
-	HostPaths   *hoststate.Paths
+	Host        destination.Host
 	CommandLine problem.CommandLine
 	// Terraform says that this is the provider, and not the command line.
 	Terraform bool
@@ -65,7 +65,7 @@ func (x *Exporter) Reaches(p string) bool {
 }
 
 func (x *Exporter) destination(config spec.Export) export.Destination {
-	return destination.Open(x.env.HostPaths, x.s.ID, config)
+	return x.env.Host.Open(x.s.ID, config)
 }
 
 // request is for a destination that does not read the sandbox.

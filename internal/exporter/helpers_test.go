@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/paths"
@@ -87,7 +88,7 @@ type lab struct {
 func newLab(t *testing.T, root string, files fakeDisk) *lab {
 	doc := &record.Sandbox{ID: "sbx-7f3a9c21d04e58b6", Spec: spec.Sandbox{Name: "lab"}, Created: true}
 	l := &lab{t: t, Exporter: New(Env{
-		HostPaths:   hoststate.NewPaths(t.TempDir(), false),
+		Host:        destination.Host{Paths: hoststate.NewPaths(t.TempDir(), false)},
 		InForce:     func(record.Declaration) bool { return true },
 		Environment: func(context.Context) ([]string, error) { return nil, nil },
 	}, &sandbox.Sandbox{Sandbox: doc}, Files{Disk: files, Root: root})}

@@ -71,6 +71,7 @@ func (x *Exporter) stillFails(ctx context.Context, decl record.Declaration) (boo
 		has, err := hasContent(ctx, req, decl.Exclude)
 		return !has, err
 	case record.FailedOutputTaken:
+		decl.Receipt = nil
 		return false, x.CheckOutput(ctx, decl)
 	}
 	return decl.Failure != "", nil

@@ -125,7 +125,7 @@ func ExpectStale(hostPaths *hoststate.Paths, sandboxID, exportID string, expecte
 // WarnOfStale warns, once for each, of the exports that this apply has made stale and will not take again.
 func (x *Exporter) WarnOfStale(ctx context.Context) error {
 	for _, decl := range x.s.Exports {
-		if !decl.Live || decl.When == spec.WhenDestroy || x.env.HostPaths.Note(x.s.ID, dueTopic(decl.ID)) != "" {
+		if !decl.Live || decl.When == spec.WhenDestroy || x.env.Host.Paths.Note(x.s.ID, dueTopic(decl.ID)) != "" {
 			continue
 		}
 		e, err := x.Examine(ctx, decl)
@@ -133,7 +133,7 @@ func (x *Exporter) WarnOfStale(ctx context.Context) error {
 			return err
 		}
 		if i := slices.IndexFunc(e.Findings, func(f export.Finding) bool { return f.Status == guard.Stale }); i >= 0 {
-			ExpectStale(x.env.HostPaths, x.s.ID, decl.ID, true)
+			ExpectStale(x.env.Host.Paths, x.s.ID, decl.ID, true)
 			problem.Warn(ctx, guard.LeftStale(x.s.Sandbox, e, e.Findings[i], x.advice()))
 		}
 	}

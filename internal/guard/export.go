@@ -21,6 +21,8 @@ const (
 	Stale   = export.StatusStale
 	Missing = export.StatusMissing
 	Damaged = export.StatusDamaged
+
+	Unverified = export.StatusUnverified
 )
 
 // Export is a declaration and what was found of it.

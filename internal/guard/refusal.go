@@ -158,6 +158,11 @@ func (a Advice) remedies(doc *record.Sandbox, b Blocker, allAtOnce bool) []strin
 	switch {
 	case x.Unresolved:
 		remedies = []string{"Export it:" + a.command(ExportCommand(id, x.Export, a.SuggestedDir)...)}
+	case b.finding.Status == Unverified:
+		remedies = []string{
+			"Put right what keeps the store from answering, and run again.",
+			"Or end that declaration and export it elsewhere:" + forgetOne + a.exportElsewhere(doc, x.Path, x.Target),
+		}
 	case b.finding.Detail != "":
 		remedies = []string{
 			"Put right what is wrong, if anything, and export it:" + a.command("export", id, x.Path),

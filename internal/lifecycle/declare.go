@@ -19,7 +19,7 @@ import (
 
 func (tx *txn) declarations() declaration.Set {
 	return declaration.Set{Doc: tx.doc(), Run: tx.m.run.ID, Output: func(e spec.Export) (string, error) {
-		return destination.Output(tx.m.hostPaths, tx.ID, e)
+		return tx.m.host().Output(tx.ID, e)
 	}}
 }
 
@@ -35,7 +35,10 @@ func (m *Manager) withExports(ctx context.Context, id string, do func(context.Co
 func (m *Manager) Declare(ctx context.Context, id, exportID string, config spec.Export) (result guard.Export, err error) {
 	m.ExpectStale(id, exportID, false)
 	s, err := m.withExports(ctx, id, func(ctx context.Context, tx *txn, x *exporter.Exporter) (err error) {
-		decl := record.Declaration{Export: destination.Remember(m.hostPaths, id, config), ID: exportID, Live: true, Run: m.run.ID}
+		decl := record.Declaration{ID: exportID, Live: true, Run: m.run.ID}
+		if decl.Export, err = m.host().Remember(id, config); err != nil {
+			return err
+		}
 		result, err = tx.declare(ctx, x, decl, config.When != spec.WhenDestroy)
 		return err
 	})
@@ -64,7 +67,9 @@ func (tx *txn) declare(ctx context.Context, x *exporter.Exporter, decl record.De
 	unchanged := !isNew && prior != nil && destination.Same(prior.Export, decl.Export)
 	set.Inherit(&decl, place)
 
-	if !takeNow && decl.Protect && decl.Receipt == nil {
+	// Giving up protection is a way out, and must work when the export does not.
+	wayOut := unchanged && prior.Protect && !decl.Protect
+	if !takeNow && !wayOut {
 		err = x.CheckOutput(ctx, decl)
 	}
 	if err == nil && (!takeNow || unchanged) {
@@ -79,11 +84,14 @@ func (tx *txn) declare(ctx context.Context, x *exporter.Exporter, decl record.De
 		} else {
 			err = x.Take(ctx, tx.locked(), &decl)
 		}
+		if err == nil && decl.Receipt != nil && decl.Receipt.Skipped && !wayOut {
+			// With nothing to take, the destination has not been tried.
+			err = x.CheckOutput(ctx, decl)
+		}
 		switch {
 		case err == nil:
 			found = tx.m.describe(tx.ID, decl)
-		case unchanged && prior.Protect && !decl.Protect && !problem.Interrupted(ctx, err):
-			// Giving up protection is a way out, and must work when the export does not.
+		case wayOut && !problem.Interrupted(ctx, err):
 			problem.Warn(ctx, problem.New("Export not taken", "%w", err))
 		default:
 			return found, err
@@ -120,7 +128,7 @@ func (tx *txn) takeFirst(ctx context.Context, x *exporter.Exporter, decl *record
 // Release notes that an export's resource is gone. It deletes no file, and a protected declaration stays.
 func (m *Manager) Release(ctx context.Context, id, exportID string, config spec.Export) error {
 	_, err := m.withExports(ctx, id, func(ctx context.Context, tx *txn, x *exporter.Exporter) error {
-		destination.Remember(m.hostPaths, id, config)
+		_, _ = m.host().Remember(id, config) // a release needs no store
 		before := slices.Clone(tx.Exports)
 		if !tx.declarations().Release(exportID) {
 			return nil
@@ -145,7 +153,7 @@ type Forgotten struct {
 // a destination, it ends only the declarations that go there, and waives nothing.
 func (m *Manager) Forget(ctx context.Context, id, forgotten, to string) (result Forgotten, err error) {
 	_, err = m.withLock(ctx, id, func(ctx context.Context, tx *txn) error {
-		goesThere := func(e spec.Export) bool { return destination.GoesTo(m.hostPaths, id, e, to) }
+		goesThere := func(e spec.Export) bool { return m.host().GoesTo(id, e, to) }
 		ended, waived, err := tx.declarations().Forget(forgotten, to, goesThere)
 		if err != nil {
 			return err

@@ -32,7 +32,7 @@ func (m *Manager) withExporter(ctx context.Context, s *sandbox.Sandbox, do func(
 		}
 	}
 	return do(exporter.New(exporter.Env{
-		HostPaths: m.hostPaths, CommandLine: m.options.CommandLine, Terraform: m.options.Terraform, Run: m.run.ID,
+		Host: m.host(), CommandLine: m.options.CommandLine, Terraform: m.options.Terraform, Run: m.run.ID,
 		InForce:       func(d record.Declaration) bool { return declaration.InForce(d, m.run.ID) },
 		SandboxExists: func(ctx context.Context, id string) bool { return !errors.Is(m.Exists(ctx, id), problem.ErrGone) },
 		Environment:   func(ctx context.Context) ([]string, error) { return s.Instance.Environment(ctx) },
@@ -82,8 +82,11 @@ func (m *Manager) RefreshExport(ctx context.Context, id, exportID string, config
 	if err != nil {
 		return guard.Export{}, Declared, err
 	}
-	config = destination.Remember(m.hostPaths, id, config)
 	decl, declared := s.Declaration(exportID)
+	if config, err = m.host().Remember(id, config); err != nil {
+		// The export's own status says what is wrong.
+		config.Store = decl.Store
+	}
 	if !declared {
 		return m.describe(id, record.Declaration{Export: config, ID: exportID}), Undeclared, nil
 	}
@@ -95,7 +98,7 @@ func (m *Manager) RefreshExport(ctx context.Context, id, exportID string, config
 }
 
 func (m *Manager) describe(id string, decl record.Declaration) guard.Export {
-	return exporter.Describe(m.hostPaths, id, decl)
+	return exporter.Describe(m.host(), id, decl)
 }
 
 // ExpectStale notes whether a plan has already accounted for an export's going stale.

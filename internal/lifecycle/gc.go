@@ -130,7 +130,7 @@ func (c *collector) sandbox(ctx context.Context, ref backend.Ref) error {
 		}
 	}
 	for _, decl := range s.Exports {
-		left, err := destination.Sweep(c.hostPaths, s.ID, decl.Export, c.dryRun)
+		left, err := c.host().Sweep(s.ID, decl.Export, c.dryRun)
 		c.report(temporaryFile, left...)
 		c.fail(destination.Target(decl.Export), err)
 	}

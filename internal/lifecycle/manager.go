@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/hoststate"
+	"terraform-provider-sandbox/internal/objectstore"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/supervisor/wire"
@@ -29,6 +31,7 @@ type Options struct {
 	CommandLine problem.CommandLine
 	// Discarded has the sandboxes whose work the user has given up, as they were typed.
 	Discarded []string
+	S3        objectstore.Settings
 }
 
 // Manager is one run on one back end. It is safe for concurrent use.
@@ -39,6 +42,7 @@ type Manager struct {
 	options   Options
 	backend   backend.Backend
 	hostPaths *hoststate.Paths
+	stores    *objectstore.Stores
 	run       *tfrun.Run
 }
 
@@ -47,6 +51,7 @@ func New(b backend.Backend, options Options) *Manager {
 	options.JournalDir = cmp.Or(options.JournalDir, filepath.Join(options.StateDir, "journal"))
 	return &Manager{
 		options: options, backend: b, hostPaths: hoststate.NewPaths(options.StateDir, options.Terraform), run: tfrun.New(),
+		stores:     objectstore.New(options.S3),
 		Workspaces: workspace.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine, Discarded: options.Discarded},
 		Templates:  template.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine},
 	}
@@ -91,6 +96,10 @@ func (m *Manager) ConfirmGone(ctx context.Context, id, want string) error {
 		m.hostPaths.Forget(id)
 	}
 	return err
+}
+
+func (m *Manager) host() destination.Host {
+	return destination.Host{Paths: m.hostPaths, Stores: m.stores}
 }
 
 func (m *Manager) commandLine(args ...string) string { return m.options.CommandLine.Spell(args...) }

@@ -54,6 +54,9 @@ func (m *Manager) Retake(ctx context.Context, id, only, to string) (taken []guar
 func (tx *txn) assignRelativeDir(to string) error {
 	if to == "" {
 		return nil
+	} else if spec.IsObjectURL(to) {
+		return problem.New("Path needed", "An export to an object store takes a path, such as the working directory:\n  %s",
+			tx.m.commandLine("export", tx.ID, guard.WorkPath(tx.doc()), "--to", to))
 	}
 	dir, err := hoststate.Absolute(to)
 	if err != nil {
@@ -75,15 +78,15 @@ func (tx *txn) assignRelativeDir(to string) error {
 		return problem.New("Path needed", meaning+"%d. Name each path:\n  %s", tx.Label(), len(distinct), strings.Join(commands, "\n  "))
 	}
 	for _, decl := range tx.Exports {
-		destination.AssignDir(tx.m.hostPaths, tx.ID, decl.Export, dir)
+		tx.m.host().AssignDir(tx.ID, decl.Export, dir)
 	}
 	return nil
 }
 
-// DeclareAndTake is an export to a directory with no resource behind it. If the sandbox
+// DeclareAndTake is an export to a directory or an object store with no resource behind it. If the sandbox
 // already declares this path and output, that declaration is taken again with its own settings.
 func (m *Manager) DeclareAndTake(ctx context.Context, id string, config spec.Export) (taken []guard.Export, err error) {
-	if config.Destination, err = hoststate.Absolute(config.Destination); err != nil {
+	if config, err = m.host().Pin(config); err != nil {
 		return nil, err
 	}
 	_, err = m.withExports(ctx, id, func(ctx context.Context, tx *txn, x *exporter.Exporter) error {
@@ -117,7 +120,7 @@ func (tx *txn) findLiveTwin(config spec.Export) (twin record.Declaration, found 
 			continue
 		}
 		if _, err := set.Output(known.Export); err != nil {
-			destination.AssignDir(tx.m.hostPaths, tx.ID, known.Export, config.Destination)
+			tx.m.host().AssignDir(tx.ID, known.Export, config.Destination)
 		}
 		if set.SameOutput(known.Export, config) {
 			twin, found = known, true

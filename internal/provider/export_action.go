@@ -44,8 +44,8 @@ func (a *exportAction) Schema(_ context.Context, _ action.SchemaRequest, resp *a
 			"sandbox_id": actionSandboxID(),
 			"path":       schema.StringAttribute{MarkdownDescription: "The path to export. Defaults to every declared one.", Optional: true, Validators: checks(spec.ValidateStoredPath)},
 			"destination": schema.StringAttribute{
-				MarkdownDescription: "A host directory, for a new export of `path`.", Optional: true,
-				Validators: append(checks(spec.ValidateHostPath), stringvalidator.AlsoRequires(path.MatchRoot("path"))),
+				MarkdownDescription: "A host directory or `s3://bucket/prefix`, for a new export of `path`.", Optional: true,
+				Validators: append(checks(spec.ValidatePlace), stringvalidator.AlsoRequires(path.MatchRoot("path"))),
 			},
 			"format":     schema.StringAttribute{MarkdownDescription: "For a new export: `\"directory\"`, the default, `\"tar.gz\"` or `\"tar.zst\"`.", Optional: true, Validators: append(oneOf(spec.Formats...), withDestination)},
 			"if_missing": schema.StringAttribute{MarkdownDescription: "For a new export: `\"error\"`, the default, or `\"skip\"`.", Optional: true, Validators: append(oneOf(ifMissingError, ifMissingSkip), withDestination)},

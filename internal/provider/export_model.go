@@ -21,7 +21,7 @@ const (
 	ifMissingError = "error"
 	ifMissingSkip  = "skip"
 
-	exportStatusDescription = "`pending`, `current`, `stale`, `missing` or `damaged`."
+	exportStatusDescription = "`pending`, `current`, `stale`, `missing`, `damaged`, or `unverified` while an object store cannot be asked."
 )
 
 func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
@@ -39,8 +39,8 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 				Required:            true, Validators: checks(spec.ValidateStoredPath),
 			},
 			"destination": schema.StringAttribute{
-				MarkdownDescription: "A host directory, made if absent. The copy is `destination/<last element of path>`. A relative one is resolved in each run, so apply and destroy may happen in different checkouts.",
-				Optional:            true, Validators: append(checks(spec.ValidateHostPath), stringvalidator.ExactlyOneOf(path.MatchRoot("git"))),
+				MarkdownDescription: "A host directory, made if absent, or [`s3://bucket/prefix`](../guides/object-storage.md). The copy is `destination/<last element of path>`. A relative one is resolved in each run, so apply and destroy may happen in different checkouts.",
+				Optional:            true, Validators: append(checks(spec.ValidatePlace), stringvalidator.ExactlyOneOf(path.MatchRoot("git"))),
 			},
 			"git": schema.SingleNestedAttribute{
 				MarkdownDescription: "A branch to push to instead of a `destination`. The sandbox's commits reach it, and uncommitted changes become one more. Ignored files are neither pushed nor guarded. See [workspaces and git](../guides/workspaces.md).",
@@ -51,7 +51,7 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 					"message":    schema.StringAttribute{MarkdownDescription: "The message of the commit for uncommitted changes.", Optional: true, Validators: append(checks(nonEmpty), check(spec.ValidateArgument))},
 				},
 			},
-			"format": defaulted("`\"directory\"`, or `\"tar.gz\"` or `\"tar.zst\"`, which add that suffix and keep owners and special files.",
+			"format": defaulted("`\"directory\"`, or `\"tar.gz\"` or `\"tar.zst\"`, which add that suffix and keep owners and special files. In an object store, `\"directory\"` stores a file as itself and a directory as `tar.gz`.",
 				spec.Formats[0], oneOf(spec.Formats...)),
 			"when": defaulted("`\"apply\"`; `\"destroy\"`, only after the final stop, so that a failed job still yields its logs; or `\"always\"`, both.",
 				"apply", oneOf(spec.WhenApply, spec.WhenDestroy, spec.WhenAlways)),
@@ -64,7 +64,7 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 
 			"id":          stable("The export's ID."),
 			"status":      computed(exportStatusDescription + " Under `when = \"always\"`, `stale` alone plans nothing."),
-			"output_path": computed("The absolute path of the copy, which is in `kept/` if it has been set aside. For `git`, `<repository>#<branch>`."),
+			"output_path": computed("The absolute path or the URL of the copy, which is in `kept/` if it has been set aside. For `git`, `<repository>#<branch>`."),
 			"sha256":      computed("The hash of the bytes, for one file or an archive. For a directory, [the digest of its manifest](../guides/export-format.md)."),
 			"file_count":  schema.Int64Attribute{MarkdownDescription: "The number of regular files.", Computed: true},
 			"size_bytes":  schema.Int64Attribute{MarkdownDescription: "Their total size, before any compression.", Computed: true},

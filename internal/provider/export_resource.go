@@ -13,9 +13,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/text"
 )
 
 type exportResource struct{ *backend }
@@ -92,6 +94,9 @@ func (r *exportResource) Read(ctx context.Context, req resource.ReadRequest, res
 	}
 	if err != nil {
 		return
+	}
+	if e.Status == guard.Unverified {
+		resp.Diagnostics.AddWarning("Export not verified: "+text.Line(state.Path), sentence(e.Findings[0].Detail))
 	}
 	state.exportResult = exportResultOf(e)
 	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)

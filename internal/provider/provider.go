@@ -17,6 +17,7 @@ import (
 	"terraform-provider-sandbox/internal/backend/docker"
 	"terraform-provider-sandbox/internal/connect"
 	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/objectstore"
 	"terraform-provider-sandbox/internal/spec"
 )
 
@@ -74,6 +75,21 @@ type providerModel struct {
 	Owner         *string                    `tfsdk:"owner"`
 	JournalDir    *string                    `tfsdk:"journal_dir"`
 	EngineTimeout *spec.Duration             `tfsdk:"engine_timeout"`
+	S3            *s3Model                   `tfsdk:"s3"`
+}
+
+type s3Model struct {
+	Endpoint  *string `tfsdk:"endpoint"`
+	Region    *string `tfsdk:"region"`
+	Profile   *string `tfsdk:"profile"`
+	PathStyle *bool   `tfsdk:"path_style"`
+}
+
+func (m *s3Model) settings() objectstore.Settings {
+	if m == nil {
+		return objectstore.Settings{}
+	}
+	return objectstore.Settings{Endpoint: value(m.Endpoint), Region: value(m.Region), Profile: value(m.Profile), PathStyle: m.PathStyle}
 }
 
 type credentialModel struct {
@@ -128,6 +144,16 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 				Optional:            true,
 				Validators:          checks(positiveDuration),
 			},
+			"s3": schema.SingleNestedAttribute{
+				MarkdownDescription: "The store that `s3://` URLs mean. What is not set here, and the credentials, are found as the AWS CLI finds them. See [object storage](guides/object-storage.md).",
+				Optional:            true,
+				Attributes: map[string]schema.Attribute{
+					"endpoint":   schema.StringAttribute{MarkdownDescription: "The URL of a store other than Amazon S3.", Optional: true, Validators: checks(spec.ValidateEndpoint)},
+					"region":     schema.StringAttribute{MarkdownDescription: "The bucket's region. If none is found, `us-east-1`.", Optional: true},
+					"profile":    schema.StringAttribute{MarkdownDescription: "A profile in the AWS CLI's files.", Optional: true},
+					"path_style": schema.BoolAttribute{MarkdownDescription: "Whether the bucket goes in a request's path, and not in its host name. Defaults to `true` with an endpoint.", Optional: true},
+				},
+			},
 		},
 	}
 }
@@ -149,6 +175,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	p.backend.planned = newPlanned()
 	p.backend.manager, err = connect.Open(connect.Settings{
 		Connection: connection, Owner: value(config.Owner), JournalDir: value(config.JournalDir), EngineTimeout: value(config.EngineTimeout), Terraform: true,
+		S3: config.S3.settings(),
 	})
 	report(&resp.Diagnostics, "Invalid provider configuration", err)
 }

@@ -49,4 +49,15 @@ type Receipt struct {
 	OutsideWorkspace bool `json:"outside_workspace,omitempty"`
 	// Push is set for a git destination.
 	Push *Push `json:"push,omitempty"`
+	// Upload is set for an object store.
+	Upload Upload `json:"upload,omitzero"`
+}
+
+// Upload is what an export put in an object store.
+type Upload struct {
+	// ID is in the object's metadata, and in its manifest's name.
+	ID   string `json:"id"`
+	ETag string `json:"etag"`
+	// Fingerprint is of the sandbox's files just before they were read.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }

@@ -14,6 +14,7 @@ const (
 type Export struct {
 	Path        string            `json:"path"`
 	Destination string            `json:"destination,omitempty"`
+	Store       Store             `json:"store,omitzero"` // of an s3:// Destination
 	Git         *GitTarget        `json:"git,omitempty"`
 	Format      string            `json:"format"`
 	When        When              `json:"when"`

@@ -2,6 +2,7 @@
 package destination
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"path/filepath"
@@ -11,61 +12,100 @@ import (
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/dir"
 	"terraform-provider-sandbox/internal/export/git"
+	"terraform-provider-sandbox/internal/export/s3"
 	"terraform-provider-sandbox/internal/hoststate"
+	"terraform-provider-sandbox/internal/objectstore"
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/spec"
 )
 
-func isDir(e spec.Export) bool { return e.Git == nil }
+// Host is how this run reaches destinations.
+type Host struct {
+	Paths  *hoststate.Paths
+	Stores *objectstore.Stores
+}
+
+func isGit(e spec.Export) bool   { return e.Git != nil }
+func isStore(e spec.Export) bool { return spec.IsObjectURL(e.Destination) }
+func isDir(e spec.Export) bool   { return !isGit(e) && !isStore(e) }
 
 func placeOf(e spec.Export) hoststate.Place {
 	return hoststate.Place{Typed: e.Destination, For: path.Clean(e.Path)}
 }
 
 // Open touches nothing. A destination that this host cannot find says so when it is used.
-func Open(hostPaths *hoststate.Paths, sandboxID string, e spec.Export) export.Destination {
-	if isDir(e) {
-		return dir.Destination{Export: e, Dir: func() (string, error) { return hostPaths.Resolve(sandboxID, placeOf(e)) }}
+func (h Host) Open(sandboxID string, e spec.Export) export.Destination {
+	switch {
+	case isGit(e):
+		return git.Destination{Export: e, Repository: func() (string, error) { return h.Paths.Repository(sandboxID, e.Git.Repository) }}
+	case isStore(e):
+		return s3.Destination{Plain: export.Plain{Export: e}, Stores: h.Stores}
 	}
-	return git.Destination{Export: e, Repository: func() (string, error) { return hostPaths.Repository(sandboxID, e.Git.Repository) }}
+	return dir.Destination{Plain: export.Plain{Export: e}, Dir: func() (string, error) { return h.Paths.Resolve(sandboxID, placeOf(e)) }}
 }
 
-// Remember notes what this host needs to act on an export, and gives its settings as a record may hold them.
-func Remember(hostPaths *hoststate.Paths, sandboxID string, e spec.Export) spec.Export {
-	if isDir(e) {
-		hostPaths.Claim(sandboxID, placeOf(e))
-	} else {
+// Remember notes what this host needs to act on a resource's export, and gives its settings as a record may hold them.
+// It fails only if this run's settings name no object store.
+func (h Host) Remember(sandboxID string, e spec.Export) (_ spec.Export, err error) {
+	switch {
+	case isGit(e):
 		e.Git = new(*e.Git)
-		e.Git.Repository = hostPaths.RememberRepository(sandboxID, e.Git.Repository)
+		e.Git.Repository = h.Paths.RememberRepository(sandboxID, e.Git.Repository)
+	case isStore(e):
+		e.Store, err = h.Stores.Default()
+	default:
+		h.Paths.Claim(sandboxID, placeOf(e))
 	}
-	return e
+	return e, err
+}
+
+// Pin gives the settings of an export with no resource in a form that means the same from anywhere.
+func (h Host) Pin(e spec.Export) (_ spec.Export, err error) {
+	if isStore(e) {
+		e.Store, err = h.Stores.Default()
+	} else {
+		e.Destination, err = hoststate.Absolute(e.Destination)
+	}
+	return e, err
 }
 
 // Output gives what tells one export's output from another's. It fails for a directory that this host cannot find.
-func Output(hostPaths *hoststate.Paths, sandboxID string, e spec.Export) (string, error) {
-	if !isDir(e) {
+func (h Host) Output(sandboxID string, e spec.Export) (string, error) {
+	switch {
+	case isGit(e):
 		return git.Output(*e.Git), nil
+	case isStore(e):
+		return s3.Output(e), nil
 	}
-	resolved, err := hostPaths.Resolve(sandboxID, placeOf(e))
+	resolved, err := h.Paths.Resolve(sandboxID, placeOf(e))
 	return dir.Output(e, resolved), err
 }
 
-// CurrentOutput is [Output], unless the receipt's output, which may be "", is a copy that was set aside beside that.
-func CurrentOutput(hostPaths *hoststate.Paths, sandboxID string, e spec.Export, recorded string) string {
-	output, err := Output(hostPaths, sandboxID, e)
-	if err != nil || strings.HasPrefix(recorded, filepath.Dir(output)+string(filepath.Separator)) {
+// CurrentOutput is where the copy is or would be, given the receipt's output, which may be "". It is "" if there is no telling.
+func (h Host) CurrentOutput(sandboxID string, e spec.Export, recorded string) string {
+	output, err := h.Output(sandboxID, e)
+	switch {
+	case err != nil, isStore(e) && e.Format == spec.FormatDirectory:
 		return recorded
+	case !isDir(e), strings.HasPrefix(recorded, filepath.Dir(output)+string(filepath.Separator)):
+		return cmp.Or(recorded, output)
 	}
 	return output
 }
 
-// PlannedOutput gives the host path that a configuration's export would write, or "" if there is no telling.
+// PlannedOutput gives what a configuration's export would write, or "" if there is no telling.
 func PlannedOutput(source, destination, format string) string {
+	e := spec.Export{Path: source, Destination: destination, Format: format}
+	if source == "" || format == "" {
+		return ""
+	} else if isStore(e) {
+		return s3.Output(e)
+	}
 	resolved, err := hoststate.Absolute(destination)
-	if err != nil || source == "" || format == "" {
+	if err != nil {
 		return ""
 	}
-	return dir.Output(spec.Export{Path: source, Format: format}, resolved)
+	return dir.Output(e, resolved)
 }
 
 // Collides reports whether writing e's output would touch another output.
@@ -76,24 +116,27 @@ func Collides(e spec.Export, output, other string) bool {
 
 // Same reports whether two configurations ask for the same copy, so that going from one to the other takes nothing.
 func Same(a, b spec.Export) bool {
-	sameTarget := isDir(a) == isDir(b) && (isDir(a) || git.Output(*a.Git) == git.Output(*b.Git))
+	sameTarget := isGit(a) == isGit(b) && (!isGit(a) || git.Output(*a.Git) == git.Output(*b.Git)) && a.Store.Same(b.Store)
 	return sameTarget && paths.Same(a.Path, b.Path) && filepath.Clean(a.Destination) == filepath.Clean(b.Destination) &&
 		a.Format == b.Format && slices.Equal(a.Exclude, b.Exclude) && maps.Equal(a.Triggers, b.Triggers)
 }
 
 // Target spells where an export goes, as `forget --to` takes it.
 func Target(e spec.Export) string {
-	if isDir(e) {
-		return e.Destination
+	if isGit(e) {
+		return e.Git.Repository + "#" + e.Git.Branch
 	}
-	return e.Git.Repository + "#" + e.Git.Branch
+	return e.Destination
 }
 
-// GoesTo takes a destination as the export spells it, any other spelling of that directory, or the output itself.
-func GoesTo(hostPaths *hoststate.Paths, sandboxID string, e spec.Export, typed string) bool {
-	output, unknown := Output(hostPaths, sandboxID, e)
-	if !isDir(e) {
+// GoesTo takes a destination as the export spells it, any other spelling of that place, or the output itself.
+func (h Host) GoesTo(sandboxID string, e spec.Export, typed string) bool {
+	output, unknown := h.Output(sandboxID, e)
+	switch {
+	case isGit(e):
 		return typed == Target(e) || typed == output
+	case isStore(e):
+		return path.Clean(typed) == path.Clean(e.Destination) || typed == output || typed == output+"."+spec.FormatTarGz
 	}
 	resolved, invalid := hoststate.Absolute(typed)
 	return filepath.Clean(typed) == filepath.Clean(e.Destination) ||
@@ -105,17 +148,17 @@ func RelativeDir(e spec.Export) (string, bool) {
 	return e.Destination, isDir(e) && hoststate.IsRelative(e.Destination)
 }
 
-// AssignDir says which absolute directory an export's [RelativeDir] stands for. It ignores any other export.
-func AssignDir(hostPaths *hoststate.Paths, sandboxID string, e spec.Export, absolute string) {
-	if _, ok := RelativeDir(e); ok {
-		hostPaths.Assign(sandboxID, placeOf(e), absolute)
+// AssignDir says which absolute directory an export's [RelativeDir] stands for. It ignores any other export, and a URL.
+func (h Host) AssignDir(sandboxID string, e spec.Export, absolute string) {
+	if _, ok := RelativeDir(e); ok && !spec.IsObjectURL(absolute) {
+		h.Paths.Assign(sandboxID, placeOf(e), absolute)
 	}
 }
 
-// Sweep clears what killed runs left in an export's destination, if this host can find it, and returns those paths.
-func Sweep(hostPaths *hoststate.Paths, sandboxID string, e spec.Export, dryRun bool) ([]string, error) {
+// Sweep clears what killed runs left in an export's directory, if this host can find it, and returns those paths.
+func (h Host) Sweep(sandboxID string, e spec.Export, dryRun bool) ([]string, error) {
 	if isDir(e) {
-		if resolved, err := hostPaths.Resolve(sandboxID, placeOf(e)); err == nil {
+		if resolved, err := h.Paths.Resolve(sandboxID, placeOf(e)); err == nil {
 			return dir.Sweep(resolved, dryRun)
 		}
 	}

@@ -21,7 +21,7 @@ func toBranch(repository, branch string) spec.Export {
 func TestARelativeDirectoryIsMissingUntilThisHostKnowsIt(t *testing.T) {
 	hostPaths := hoststate.NewPaths(t.TempDir(), false)
 	e := spec.Export{Path: "/work/", Destination: "out", Format: spec.FormatTarGz}
-	found := Open(hostPaths, id, e).Verify(t.Context(), export.Request{}).Findings
+	found := (Host{Paths: hostPaths}).Open(id, e).Verify(t.Context(), export.Request{}).Findings
 	if len(found) != 1 || found[0].Status != export.StatusMissing || !strings.Contains(found[0].Detail, "--to") {
 		t.Errorf("found %+v, want it missing, with advice", found)
 	}
@@ -29,9 +29,9 @@ func TestARelativeDirectoryIsMissingUntilThisHostKnowsIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	AssignDir(hostPaths, id, e, dir)
+	(Host{Paths: hostPaths}).AssignDir(id, e, dir)
 	for typed, want := range map[string]bool{"./out/": true, dir: true, dir + "/work.tar.gz": true, dir + "/work": false} {
-		if got := GoesTo(hostPaths, id, e, typed); got != want {
+		if got := (Host{Paths: hostPaths}).GoesTo(id, e, typed); got != want {
 			t.Errorf("GoesTo(%q) = %t", typed, got)
 		}
 	}
@@ -40,8 +40,8 @@ func TestARelativeDirectoryIsMissingUntilThisHostKnowsIt(t *testing.T) {
 func TestRememberKeepsCredentialsOutOfTheRecord(t *testing.T) {
 	const url = "https://ci:secret@example.invalid/app.git"
 	typed := toBranch(url, "out")
-	recorded := Remember(hoststate.NewPaths(t.TempDir(), true), id, typed)
-	if strings.Contains(Target(recorded), "secret") || typed.Git.Repository != url || !Same(typed, recorded) {
+	recorded, err := Host{Paths: hoststate.NewPaths(t.TempDir(), true)}.Remember(id, typed)
+	if err != nil || strings.Contains(Target(recorded), "secret") || typed.Git.Repository != url || !Same(typed, recorded) {
 		t.Errorf("%q was recorded as %q", Target(typed), Target(recorded))
 	}
 	if Same(typed, toBranch(url, "other")) || Same(typed, spec.Export{Path: "/work"}) {

@@ -16,7 +16,7 @@ import (
 
 // Destination is an [export.Destination].
 type Destination struct {
-	Export spec.Export
+	export.Plain
 	// Dir gives the absolute form of Export.Destination.
 	Dir func() (string, error)
 }
@@ -31,30 +31,17 @@ func (d Destination) spec(req export.Request) (Spec, error) {
 	return Spec{Spec: req.Spec(d.Export), Destination: dir}, err
 }
 
-// Selective is false: only exclude leaves files out.
-func (Destination) Selective() bool { return false }
-
-// Leftover is always none.
-func (Destination) Leftover(*record.Receipt) export.Leftover { return export.Leftover{} }
-
-// Covers goes by exclude alone.
-func (d Destination) Covers(context.Context, export.Request, string) (export.Coverage, error) {
-	return func(rel string) export.Cover {
-		if export.Excluded(d.Export.Exclude, rel) {
-			return export.Omitted
-		}
-		return export.Held
-	}, nil
-}
-
-// Check finds an output that is taken, or that is inside the exported path.
+// Check finds an output that is taken, or that is inside the exported path, before the first take of a protected export.
 func (d Destination) Check(ctx context.Context, req export.Request) error {
+	if !d.Export.Protect || req.Last != nil {
+		return nil
+	}
 	req.At = export.FileInfo{Path: path.Clean(d.Export.Path)}
 	s, err := d.specToWrite(req)
 	if err != nil {
 		return err
 	}
-	return CheckOutput(ctx, s, Options{WroteBefore: wroteBefore(req)})
+	return CheckOutput(ctx, s, Options{})
 }
 
 func wroteBefore(req export.Request) bool { return req.Last != nil && !req.Last.Skipped }
@@ -146,8 +133,7 @@ func (d Destination) Compare(ctx context.Context, req export.Request) (export.Re
 		if req.Thorough {
 			c.SetMarks(ctx, nil)
 		}
-		has, err := export.HasContent(ctx, files, req.At, d.Export.Exclude)
-		return export.Found(export.Finding{Status: export.StatusStale, Diff: diff, Empty: !has && err == nil}), err
+		return d.Stale(ctx, req, diff)
 	case fingerprint != "":
 		c.SetHint(ctx, fingerprint)
 	}

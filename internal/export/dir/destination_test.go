@@ -28,7 +28,7 @@ func newStore(t *testing.T, format export.Format) exporttest.Store {
 	return exporttest.Store{
 		Open: func(e spec.Export) export.Destination {
 			e.Format = string(format)
-			return Destination{Export: e, Dir: func() (string, error) { return s.Destination, nil }}
+			return Destination{Plain: export.Plain{Export: e}, Dir: func() (string, error) { return s.Destination, nil }}
 		},
 		Read: func(r record.Receipt) exporttest.Files {
 			files := exporttest.Files{}

@@ -59,6 +59,14 @@ func (h Header) Origin() export.Origin {
 // Small reports whether the copy is within SmallFiles and SmallBytes.
 func (h Header) Small() bool { return h.Files <= SmallFiles && h.Bytes <= SmallBytes }
 
+// StoredBytes is the size of an output that is one file or an archive.
+func (h Header) StoredBytes() int64 {
+	if h.Format.IsArchive() {
+		return h.ArchiveBytes
+	}
+	return h.Bytes
+}
+
 // Receipt describes the copy, which is now at output.
 func (h Header) Receipt(output string) record.Receipt {
 	return record.Receipt{At: h.ExportedAt, Output: output, SHA256: h.SHA256, Files: h.Files, Bytes: h.Bytes}
