@@ -82,7 +82,7 @@ linters:
               desc: imports point downwards
         destinations:
           list-mode: lax
-          files: ["**/internal/**", "!$test", "!**/internal/export/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/export/**", "!**/internal/source/**"]
           deny:
             - pkg: terraform-provider-sandbox/internal/export/dir
               desc: &kinds nothing outside export asks which kind of destination it has

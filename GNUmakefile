@@ -75,6 +75,7 @@ docs-check: build
 
 bench: build
 	peer=$$(scripts/tools.sh peer) && debian=$$(scripts/tools.sh debian) && \
+		minio=$$(scripts/tools.sh minio) && rclone=$$(scripts/tools.sh rclone) && PATH=$$PATH:$${minio%/*}:$${rclone%/*} \
 		SANDBOX_BENCH_PEER=$$peer SANDBOX_BENCH_DEBIAN=$$debian $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
 
 soak: build

@@ -121,3 +121,36 @@ func TestGitOverHTTPKeepsTheTokenOnTheHost(t *testing.T) {
 	l.Destroy().OK()
 	l.Run("grep", "-r", token, l.Home).Exits(1)
 }
+
+func TestExampleAgentReviewMergesAReviewersCommit(t *testing.T) {
+	l := newGitLab(t)
+	l = fromExample(l, "agent-review", "repository=remote.git", "name="+l.Name, "user=1000")
+	l.Apply(`-var=rounds=["First try"]`).OK()
+	equal(t, "where it went", l.Attr("sandbox_export.work", "pushed_branch"), "agent/review")
+	host(l, "cd seed; git pull -q ../remote.git agent/review; echo fix > review; git add .; git commit -qm review; git push -q ../remote.git HEAD:agent/review")
+
+	const both = `-var=rounds=["First try", "Second try"]`
+	l.Apply(both).OK("Pushed to a new branch")
+	equal(t, "where it went", l.Attr("sandbox_export.work", "pushed_branch"), "agent/review-"+l.ID("sandbox.task"))
+	l.Plan(both).OK()
+
+	l.CLI("fetch", l.Name).OK("origin/agent/review", "new ->")
+	l.CLI("stop", l.Name).OK()
+	host(l, "cd seed; echo again >> review; git commit -qam again; git push -q ../remote.git HEAD:agent/review")
+	l.CLI("fetch", l.Name, "--json").OK(`"ref":"origin/agent/review"`, host(l, "git -C seed rev-parse HEAD"))
+	equal(t, "whether it was started", l.Inspect(l.Name).State.Running, false)
+	l.CLI("fetch", l.Name).OK("up to date")
+	equal(t, "what is not the user's", l.Sh(l.Name, "find . ! -user 1000"), "")
+	gitInSandbox(l, "git fsck --no-dangling; git add -A; git commit -qm work; git merge -q --no-edit -X ours origin/agent/review")
+	l.Apply(both).OK().Lacks("new branch")
+	l.Destroy(both).OK()
+	equal(t, "the branch", host(l, "git -C remote.git show agent/review:review agent/review:NOTES.md | xargs"), "fix again First try Second try")
+}
+
+func TestALinkedWorktreeArrivesAsARepository(t *testing.T) {
+	l := newGitLab(t)
+	host(l, "git -C seed worktree add -qb task ../task; echo edit >> task/file")
+	l.Config(scratchConfig).Edit("# sandbox", `source = { directory = "task" }`).Apply().OK()
+	l.Plan().OK().Lacks("Warning")
+	equal(t, "git's status", host(l, "rm -r seed; docker cp "+l.Name+":/workspace inside >/dev/null; git -C inside status --short --branch"), "## task\n M file")
+}

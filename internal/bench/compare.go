@@ -67,3 +67,7 @@ func (p pairs) meanRow(name, peer string, most float64) row {
 	r.rounds = len(p.ours)
 	return r
 }
+
+func memoryRow(name string, mebibytes, most float64, rounds int) row {
+	return row{name: name, ours: fmt.Sprintf("%.0f MiB", mebibytes), target: fmt.Sprintf("under %g MiB", most), met: mebibytes < most, rounds: rounds}
+}

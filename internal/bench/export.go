@@ -97,9 +97,8 @@ func exportAtScale(r *run, usual payload) []row {
 		times.add(took, factor*unit)
 		peaks = append(peaks, peak/mebibyte)
 	}
-	peak := median(peaks)
 	return []row{
-		{name: fmt.Sprintf("peak memory while exporting %s", huge), ours: fmt.Sprintf("%.0f MiB", peak), target: fmt.Sprintf("under %d MiB", mostMemory), met: peak < mostMemory, rounds: r.rounds},
+		memoryRow(fmt.Sprintf("peak memory while exporting %s", huge), median(peaks), mostMemory, r.rounds),
 		times.row(fmt.Sprintf("time to export %s", huge), fmt.Sprintf("%d × the time for %s", factor, usual), linear),
 	}
 }

@@ -33,6 +33,8 @@ var benchmarks = []benchmark{
 	{"fleet", 3, fleet},
 	{"export-large", 7, func(r *run) []row { return exportBesideCopy(r, r.sizes.large, 1.0) }},
 	{"export-many", 5, func(r *run) []row { return exportBesideCopy(r, r.sizes.many, 0.8) }},
+	{"store-large", 7, exportToStore},
+	{"store-memory", 1, memoryOfUpload},
 	{"plan-large", 15, func(r *run) []row { return planUnchanged(r, r.sizes.large) }},
 	{"plan-many", 15, func(r *run) []row { return planUnchanged(r, r.sizes.many) }},
 	{"export-again", 3, exportAgain},

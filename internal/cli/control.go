@@ -71,8 +71,11 @@ func (a *app) wait() *cobra.Command {
 func (a *app) gc() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "gc", Short: "Reclaim ephemeral disks, free expired workspaces and clear what killed runs left", Args: cobra.NoArgs,
-		Long: "Reclaim the disks of stopped ephemeral sandboxes that the guard lets go, free expired\nworkspaces and deleted templates, and clear what killed runs left. It touches only objects\nof exactly the owner that is set, or of no owner if none is.",
+		Use: "gc", Short: "Remove what has expired, reclaim ephemeral disks and clear what killed runs left", Args: cobra.NoArgs,
+		Long: "Take the final exports of sandboxes that have been stopped for their expires_after, and remove them.\n" +
+			"One that the guard refuses stays, and the exit code is then 3. Also reclaim the disks of stopped\n" +
+			"ephemeral sandboxes, free expired workspaces and deleted templates, and clear what killed runs left.\n" +
+			"It touches only objects of exactly the owner that is set, or of no owner if none is.",
 		RunE: func(command *cobra.Command, _ []string) error {
 			collected, err := a.manager.GC(command.Context(), dryRun)
 			if a.json {

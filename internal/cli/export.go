@@ -20,13 +20,14 @@ import (
 )
 
 type exportRow struct {
-	Path       string `json:"path"`
-	Skipped    bool   `json:"skipped"`
-	OutputPath string `json:"output_path,omitempty"`
-	SHA256     string `json:"sha256,omitempty"`
-	Commit     string `json:"commit,omitempty"`
-	FileCount  int    `json:"file_count"`
-	SizeBytes  int64  `json:"size_bytes"`
+	Path         string `json:"path"`
+	Skipped      bool   `json:"skipped"`
+	OutputPath   string `json:"output_path,omitempty"`
+	SHA256       string `json:"sha256,omitempty"`
+	Commit       string `json:"commit,omitempty"`
+	PushedBranch string `json:"pushed_branch,omitempty"`
+	FileCount    int    `json:"file_count"`
+	SizeBytes    int64  `json:"size_bytes"`
 }
 
 func exportRowOf(e guard.Export) exportRow {
@@ -36,7 +37,7 @@ func exportRowOf(e guard.Export) exportRow {
 	}
 	row := exportRow{Path: e.Path, OutputPath: e.Output, SHA256: r.SHA256, FileCount: r.Files, SizeBytes: r.Bytes}
 	if r.Push != nil {
-		row.Commit = r.Push.Commit
+		row.Commit, row.PushedBranch = r.Push.Commit, e.PushedBranch()
 	}
 	return row
 }

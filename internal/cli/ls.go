@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"terraform-provider-sandbox/internal/budget"
 	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/sandbox"
+	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/text"
 	"terraform-provider-sandbox/internal/units"
@@ -42,6 +44,10 @@ type sandboxRow struct {
 	WorkspaceID      string            `json:"workspace_id,omitempty"`
 	Labels           map[string]string `json:"labels,omitempty"`
 	Endpoints        map[string]string `json:"endpoints,omitempty"`
+	ExpiresAfter     spec.Duration     `json:"expires_after,omitempty"`
+	ExpiresAt        time.Time         `json:"expires_at,omitzero"`
+
+	countdown string
 }
 
 type listedSandbox struct {
@@ -91,6 +97,9 @@ func rowOf(s *sandbox.Sandbox) sandboxRow {
 		Mode: s.Spec.Mode, Status: s.Status(), StopReason: s.StopReason(),
 		UsedSeconds: budget.Seconds(s.Billed), WorkspaceID: s.Spec.WorkspaceID, Labels: s.Spec.Labels, Endpoints: s.State.Endpoints,
 	}
+	if row.ExpiresAfter, row.ExpiresAt = s.Spec.ExpiresAfter, s.ExpiresAt(); row.ExpiresAfter != "" {
+		row.countdown = countdown(row.ExpiresAt, s.Now, string(row.ExpiresAfter)+" after a stop")
+	}
 	if left, limited := s.Allowance(); limited {
 		row.RemainingSeconds = new(budget.Seconds(left.Remaining))
 	}
@@ -99,15 +108,21 @@ func rowOf(s *sandbox.Sandbox) sandboxRow {
 
 func workspaceRowOf(w *workspace.Workspace) workspaceRow {
 	row := workspaceRow{ID: w.ID, Name: w.Name, Owner: w.Owner, Retain: w.Retain, LastUsedAt: w.LastUsed, ExpiresAt: w.ExpiresAt(), Expired: w.Expired()}
-	switch {
-	case w.Occupant != "":
+	if row.countdown = countdown(w.ExpiresAt(), w.Now, ""); w.Occupant != "" {
 		row.SandboxID, row.countdown = w.Sandbox, string(w.ExpiresAfter)+" after use"
-	case w.Expired():
-		row.countdown = "expired"
-	default:
-		row.countdown = "in " + units.RoughDuration(w.ExpiresAt().Sub(w.Now))
 	}
 	return row
+}
+
+// countdown gives notBegun for the zero time.
+func countdown(until, now time.Time, notBegun string) string {
+	switch {
+	case until.IsZero():
+		return notBegun
+	case now.Before(until):
+		return "in " + units.RoughDuration(until.Sub(now))
+	}
+	return "expired"
 }
 
 func (a *app) ls() *cobra.Command {
@@ -115,7 +130,7 @@ func (a *app) ls() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ls [NAME]",
 		Short: "List sandboxes, workspaces and templates",
-		Long:  "List sandboxes with their status, the budget left and whether a destroy would pass now,\nworkspaces with the time until they expire, and templates. If an owner is set, only that\nowner's are listed.",
+		Long:  "List sandboxes with their status, the budget left and whether a destroy would pass now,\nworkspaces and templates, with the time until any of them expires. If an owner is set, only that\nowner's are listed.",
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName,
 		RunE: func(command *cobra.Command, args []string) error {
 			owner := a.manager.Owner()
@@ -200,6 +215,9 @@ func roughSeconds(seconds float64) string {
 
 func (l listing) print(to io.Writer) error {
 	rows := [][]string{{"SANDBOX", "ID", "STATUS", "USED", "LEFT", "DESTROY"}}
+	if slices.ContainsFunc(l.Sandboxes, func(s listedSandbox) bool { return s.countdown != "" }) {
+		rows[0] = append(rows[0], "EXPIRES")
+	}
 	for _, s := range l.Sandboxes {
 		left, destroy := "-", "safe"
 		if s.RemainingSeconds != nil && *s.RemainingSeconds == 0 {
@@ -212,7 +230,7 @@ func (l listing) print(to io.Writer) error {
 		} else if len(s.PendingExports) > 0 {
 			destroy = "after export"
 		}
-		rows = append(rows, []string{s.Name, s.ID, s.state(), roughSeconds(s.UsedSeconds), left, destroy})
+		rows = append(rows, []string{s.Name, s.ID, s.state(), roughSeconds(s.UsedSeconds), left, destroy, cmp.Or(s.countdown, "-")}[:len(rows[0])])
 	}
 	workspaces := [][]string{{"WORKSPACE", "ID", "USED BY", "EXPIRES"}}
 	for _, w := range l.Workspaces {

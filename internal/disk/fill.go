@@ -12,6 +12,7 @@ import (
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/source"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
@@ -24,8 +25,8 @@ type writer struct {
 
 // Origin is what a new disk is made from.
 type Origin struct {
-	// SourceDir is the host directory with the source, or its clone. It is empty if there is nothing to copy.
-	SourceDir string
+	// Source is nil if there is nothing to copy.
+	Source source.Tree
 	// Contents and FromSnapshot say what a workspace has brought to the disk.
 	Contents     record.Contents
 	FromSnapshot bool

@@ -17,6 +17,7 @@ import (
 
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/source"
 	"terraform-provider-sandbox/internal/spec"
 )
 
@@ -135,7 +136,7 @@ func TestFillKeepsWork(t *testing.T) {
 			doc := &record.Sandbox{Spec: spec.Sandbox{Workdir: "/work", Mounts: []spec.Mount{{Target: test.mount}}}}
 			var origin Origin
 			if test.source != nil {
-				doc.Spec.Source, origin.SourceDir = &spec.Source{}, string(newDirDisk(t, test.source))
+				doc.Spec.Source, origin.Source = &spec.Source{}, source.Dir{Path: string(newDirDisk(t, test.source))}
 			} else {
 				doc.Spec.Files = map[string]spec.File{test.file: {Content: "new", Mode: "0644"}}
 			}

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/source"
 )
 
 // SourceProblem words a failure to fetch or copy the source. It leaves nil and an interruption as they are.
@@ -24,8 +25,8 @@ func SourceProblem(ctx context.Context, doc *record.Sandbox, err error) error {
 // copySource fills the working directory, unless what a workspace has there is from the same source.
 // It gives the sums of what it copied, if the disk is one that can hold earlier work.
 func (w writer) copySource(ctx context.Context, origin Origin, work earlierWork) ([]entrySum, error) {
-	source, have := w.doc.Spec.Source, origin.Contents
-	if origin.SourceDir == "" || source.Repository != "" && have.Workdir != "" {
+	config, have := w.doc.Spec.Source, origin.Contents
+	if origin.Source == nil || config.Repository != "" && have.Workdir != "" {
 		return nil, nil
 	}
 	workdir, err := follow(ctx, w.disk, w.workdir())
@@ -35,8 +36,8 @@ func (w writer) copySource(ctx context.Context, origin Origin, work earlierWork)
 	overlaps := work.overlaps(workdir.Path)
 	var digest string
 	var sums map[string]entrySum
-	if overlaps || w.doc.Spec.WorkspaceID != "" && source.Repository == "" {
-		if digest, sums, err = sumSource(ctx, origin.SourceDir, source.Exclude); err != nil || digest == have.SourceDigest {
+	if overlaps || w.doc.Spec.WorkspaceID != "" && config.Repository == "" {
+		if digest, sums, err = sumSource(ctx, origin.Source); err != nil || digest == have.SourceDigest {
 			w.doc.Disk.SourceDigest = digest
 			return nil, err
 		}
@@ -48,17 +49,17 @@ func (w writer) copySource(ctx context.Context, origin Origin, work earlierWork)
 		}
 	}
 	problem.Step(ctx, "copying the source into "+w.doc.Label())
-	digest, err = w.uploadSource(ctx, origin.SourceDir, workdir.Path, skip)
-	if source.Repository == "" {
+	digest, err = w.uploadSource(ctx, origin.Source, workdir.Path, skip)
+	if config.Repository == "" {
 		w.doc.Disk.SourceDigest = digest
 	}
 	return slices.Collect(maps.Values(sums)), err
 }
 
-func (w writer) uploadSource(ctx context.Context, dir, realWorkdir string, skip map[string]bool) (digest string, err error) {
+func (w writer) uploadSource(ctx context.Context, tree source.Tree, realWorkdir string, skip map[string]bool) (digest string, err error) {
 	var outward []*tar.Header
 	err = upload(ctx, w.disk, w.workdir(), true, func(archive *tar.Writer) (err error) {
-		digest, err = walkSource(ctx, dir, w.doc.Spec.Source.Exclude, func(header *tar.Header) (io.Writer, error) {
+		digest, err = tree.Walk(ctx, func(header *tar.Header) (io.Writer, error) {
 			header.Uid, header.Gid = w.doc.Disk.UID, w.doc.Disk.GID
 			if skip[header.Name] {
 				return io.Discard, nil

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"archive/tar"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/source"
 	"terraform-provider-sandbox/internal/spec"
 )
 
@@ -86,4 +88,18 @@ func FileSums(doc *record.Sandbox, files map[string]spec.File, earlier []byte) [
 	// The oldest come last, and are the first to be dropped.
 	packed := append(packSums(sums), earlier...)
 	return packed[:min(len(packed), 8*maxSums)]
+}
+
+// sumSource gives a source's digest, and the sum of each entry by its relative path.
+func sumSource(ctx context.Context, tree source.Tree) (string, map[string]entrySum, error) {
+	hashes := map[string]entryHash{}
+	digest, err := tree.Walk(ctx, func(header *tar.Header) (io.Writer, error) {
+		hashes[header.Name] = newEntryHash(header.Name, header)
+		return hashes[header.Name], nil
+	})
+	sums := map[string]entrySum{}
+	for name, hash := range hashes {
+		sums[name] = hash.sum()
+	}
+	return digest, sums, err
 }

@@ -13,9 +13,9 @@ const MaxEntries = 2_000_000
 
 const (
 	maxPathBytes = 4096
-	// maxNameBytes bounds all paths and link targets together, as they are
+	// MaxNameBytes bounds all paths and link targets together, as they are
 	// the only part of a stream that stays in memory.
-	maxNameBytes = 256 << 20
+	MaxNameBytes = 256 << 20
 )
 
 // Type is the kind of an entry.

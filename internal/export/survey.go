@@ -31,5 +31,5 @@ func (v *Survey) Add(l wire.Listed) bool {
 	if !Excluded(v.exclude, l.Path) {
 		v.Entries, v.names = append(v.Entries, l), v.names+len(l.Path)
 	}
-	return len(v.Entries) <= MaxEntries && v.names <= maxNameBytes
+	return len(v.Entries) <= MaxEntries && v.names <= MaxNameBytes
 }

@@ -39,7 +39,7 @@ func newWalker(spec Spec, earlier Earlier, visit func(*Item) error) *walker {
 	expected := len(earlier.Entries)
 	return &walker{
 		spec: spec, visit: visit, entries: make([]Entry, 0, expected+expected/16), index: map[string]int{},
-		earlier: earlier.Entries, unchanged: earlier.Unchanged, maxEntries: MaxEntries, nameBudget: maxNameBytes,
+		earlier: earlier.Entries, unchanged: earlier.Unchanged, maxEntries: MaxEntries, nameBudget: MaxNameBytes,
 	}
 }
 
@@ -134,7 +134,7 @@ func (w *walker) admit(s *stream, rel, name, target string) error {
 		return fmt.Errorf("%w: %q has more than %d entries: exclude some, or pack them into one file in the sandbox", ErrTooLarge, w.spec.Origin.Path, w.maxEntries)
 	}
 	if w.nameBudget -= len(rel) + len(target); w.nameBudget < 0 {
-		return fmt.Errorf("%w: the names under %q add up to more than %d MiB: exclude some, or pack them into one file in the sandbox", ErrTooLarge, w.spec.Origin.Path, maxNameBytes>>20)
+		return fmt.Errorf("%w: the names under %q add up to more than %d MiB: exclude some, or pack them into one file in the sandbox", ErrTooLarge, w.spec.Origin.Path, MaxNameBytes>>20)
 	}
 	return nil
 }

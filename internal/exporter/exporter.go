@@ -68,6 +68,9 @@ func (x *Exporter) destination(config spec.Export) export.Destination {
 	return x.env.Host.Open(x.s.ID, config)
 }
 
+// Reader reads the sandbox as a destination does.
+func (x *Exporter) Reader() export.Files { return reader{x} }
+
 // request is for a destination that does not read the sandbox.
 func (x *Exporter) request(last *record.Receipt) export.Request {
 	s := x.s

@@ -88,7 +88,9 @@ func (m *Manager) draft(ctx context.Context, config spec.Sandbox) (*sandbox.Sand
 		}
 	}
 	doc.Spec.Workdir = cmp.Or(doc.Spec.Workdir, spec.DefaultWorkdir)
-	doc.Spec = m.remember(doc.ID, doc.Spec)
+	if doc.Spec, err = m.remember(doc.ID, doc.Spec); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -106,22 +108,6 @@ func (m *Manager) identify(ctx context.Context, doc *record.Sandbox) (*sandbox.S
 	origin := cmp.Or(doc.CopyOf, doc.Spec.TemplateID, doc.Spec.Image)
 	doc.Journal.Add(record.Event{Time: info.Now(), Kind: record.Created, Name: doc.Spec.Name, Detail: origin})
 	return &sandbox.Sandbox{Sandbox: doc, BackendID: info.ID}, m.backend.Check(ctx, doc.Spec)
-}
-
-// remember notes on this host where a configuration is and what its source needs, and gives it as a record may hold it.
-func (m *Manager) remember(id string, config spec.Sandbox) spec.Sandbox {
-	m.hostPaths.ClaimSandbox(id)
-	if config.Source == nil {
-		return config
-	}
-	source := *config.Source
-	if source.Repository != "" {
-		source.Repository = m.hostPaths.RememberRepository(id, source.Repository)
-	} else {
-		m.hostPaths.Claim(id, hoststate.Place{Typed: source.Directory})
-	}
-	config.Source = &source
-	return config
 }
 
 // build makes the first disk, and starts it unless the mode or the timebox says otherwise.

@@ -18,14 +18,18 @@ import (
 func (m *Manager) Destroy(ctx context.Context, id string) error {
 	_, err := m.withLock(ctx, id, func(ctx context.Context, tx *txn) error {
 		m.hostPaths.ClaimSandbox(id)
-		if err := tx.removeDisk(ctx); err != nil && canStillWrite(err) {
-			return errors.Join(err, tx.recordRefusal(ctx, err))
-		} else if err != nil {
-			return err
-		}
-		return tx.remove(ctx)
+		return tx.destroy(ctx)
 	})
 	return err
+}
+
+func (tx *txn) destroy(ctx context.Context) error {
+	if err := tx.removeDisk(ctx); err != nil && canStillWrite(err) {
+		return errors.Join(err, tx.recordRefusal(ctx, err))
+	} else if err != nil {
+		return err
+	}
+	return tx.remove(ctx)
 }
 
 // removeDisk takes a sandbox through the guard, as far as having only a record.

@@ -52,7 +52,7 @@ func (m *Manager) draftCopy(ctx context.Context, id string, derive func(from *re
 	}
 	s, err := m.identify(ctx, doc)
 	if err == nil && !doc.Forked {
-		doc.Spec = m.remember(doc.ID, doc.Spec)
+		doc.Spec, err = m.remember(doc.ID, doc.Spec)
 	}
 	return s, err
 }

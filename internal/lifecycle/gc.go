@@ -30,8 +30,8 @@ type collector struct {
 	unseen bool
 }
 
-// GC reclaims ephemeral disks, frees expired workspaces and deleted templates, and clears what killed runs
-// left. It touches only objects with exactly this manager's owner, and goes on past a failure.
+// GC removes expired sandboxes, reclaims ephemeral disks, frees expired workspaces and deleted templates, and clears
+// what killed runs left. It touches only objects with exactly this manager's owner, and goes on past a failure.
 func (m *Manager) GC(ctx context.Context, dryRun bool) ([]backend.Collected, error) {
 	c := &collector{Manager: m, dryRun: dryRun}
 	err := c.sweep(ctx, m.backend.SweepLocks)
@@ -158,20 +158,39 @@ func (c *collector) foresee(ctx context.Context, s *sandbox.Sandbox) error {
 	switch {
 	case c.isDebris(s):
 		c.report("sandbox", s.ID)
+	case s.Expired():
+		if err := c.foreseeRefusal(ctx, s); err != nil {
+			return stays(s, err)
+		}
+		c.report("sandbox", s.ID)
 	case s.Instance != nil && !s.HasDisk():
 		c.report("disk", s.ID)
 	case s.Spec.OnStop == spec.OnStopReclaim && s.HasDisk() && s.HasRun():
-		blockers, err := c.quickCheck(ctx, s)
-		if err != nil {
-			return err
-		}
-		if _, err := guard.ApplyDiscard(ctx, s.Sandbox, blockers, c.removalAdvice(s)); err != nil {
+		if err := c.foreseeRefusal(ctx, s); errors.Is(err, guard.ErrBlocked) {
 			c.warnNotReclaimed(ctx, s.ID, err)
+		} else if err != nil {
+			return err
 		} else {
 			c.report("disk", s.ID)
 		}
 	}
 	return nil
+}
+
+func (c *collector) foreseeRefusal(ctx context.Context, s *sandbox.Sandbox) error {
+	blockers, err := c.quickCheck(ctx, s)
+	if err == nil {
+		_, err = guard.ApplyDiscard(ctx, s.Sandbox, blockers, c.removalAdvice(s))
+	}
+	return err
+}
+
+// stays words the refusal of an expired sandbox, and leaves any other outcome as it is.
+func stays(s *sandbox.Sandbox, err error) error {
+	if !errors.Is(err, guard.ErrBlocked) {
+		return err
+	}
+	return problem.New("Destroy blocked", "it has been stopped for longer than its expires_after of %s, but stays.\n\n%w\n", s.Spec.ExpiresAfter, err)
 }
 
 func (c *collector) clear(ctx context.Context, tx *txn) (err error) {
@@ -181,6 +200,8 @@ func (c *collector) clear(ctx context.Context, tx *txn) (err error) {
 		if kind, err = "sandbox", tx.removeDisk(ctx); err == nil {
 			err = tx.remove(ctx)
 		}
+	case tx.Expired():
+		kind, err = "sandbox", stays(tx.Sandbox, tx.destroy(ctx))
 	case !tx.HasDisk():
 		err = tx.scrapInstance(ctx)
 	case tx.HasRun():

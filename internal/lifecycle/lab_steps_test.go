@@ -180,6 +180,10 @@ func (l *lab) subcommand(name, id string, args ...string) answer {
 			_, err = m.Retake(ctx, id, config.Path, config.Destination)
 		case name == "forget":
 			_, err = m.Forget(ctx, id, config.Path, config.Destination)
+		case name == "fetch":
+			_, err = m.Fetch(ctx, id)
+		case name == "gc":
+			_, err = m.GC(ctx, false)
 		case name == "rm":
 			err = m.Destroy(ctx, id)
 		case name == "start":

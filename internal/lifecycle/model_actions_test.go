@@ -52,7 +52,8 @@ func (w *modelWorld) act(s *modelSandbox, step modelStep) {
 	case "refresh":
 		simply(false, func(ctx context.Context, c *modelClient) error { return modelErr(c.Refresh(ctx, s.id, nil)) })
 	case "gc":
-		simply(true, func(ctx context.Context, c *modelClient) error { return modelErr(c.GC(ctx, false)) })
+		c := w.newClientOn(map[bool]string{true: "state", false: "elsewhere"}[step.CLI], false)
+		w.do(c, step.Do, func(ctx context.Context) error { return modelErr(c.GC(ctx, false)) })
 	case "stop":
 		w.insist(s, step.Follow, func() modelOutcome { return w.stop(s, step.CLI) })
 	case "destroy":
@@ -92,6 +93,9 @@ func (c modelConfig) applyTo(config spec.Sandbox) spec.Sandbox {
 	config.Mode, config.Disposable, config.RequiredExports = cmp.Or(c.Mode, wire.ModeAuto), c.Disposable, c.Required
 	if config.OnStop = spec.OnStopKeep; c.Reclaim {
 		config.OnStop = spec.OnStopReclaim
+	}
+	if config.ExpiresAfter = ""; c.Expires {
+		config.ExpiresAfter = "15s"
 	}
 	if config.Files = nil; c.File > 0 {
 		config.Files = map[string]spec.File{modelConfiguredFile: {Content: "config-" + strconv.Itoa(c.File), Mode: "0644"}}

@@ -24,9 +24,9 @@ type modelSequence struct {
 }
 
 type modelConfig struct {
-	Workspace, Reclaim, Disposable, Template bool
-	Mode                                     wire.Mode
-	Required                                 []string
+	Workspace, Reclaim, Disposable, Template, Expires bool
+	Mode                                              wire.Mode
+	Required                                          []string
 	// File is what `files` puts in modelConfiguredFile, if anything.
 	File int
 }
@@ -35,7 +35,8 @@ type modelConfig struct {
 type modelStep struct {
 	Do      string
 	Sandbox int
-	// CLI chooses the command line where either client could act. NewRun ends Terraform's run first.
+	// CLI chooses the command line where either client could act. For gc it chooses this host, and not another.
+	// NewRun ends Terraform's run first.
 	CLI, NewRun bool
 	Path        string
 	// Slot is which of a sandbox's export resources is meant, or which of several files or settings.
@@ -77,7 +78,7 @@ func modelOneIn(t *rapid.T, n int) bool { return modelPick(t, append(make([]bool
 func modelDrawConfig(t *rapid.T) modelConfig {
 	return modelConfig{
 		Workspace: modelOneIn(t, 3), Reclaim: modelOneIn(t, 2), Disposable: modelOneIn(t, 5), File: modelPick(t, 0, 0, 1, 2),
-		Template: modelOneIn(t, 4),
+		Template: modelOneIn(t, 4), Expires: modelOneIn(t, 3),
 		Mode:     modelPick(t, "", "", "", "", wire.ModeKeepAlive, wire.ModeStopped),
 		Required: modelPick(t, nil, nil, nil, []string{"/workspace/logs"}, []string{"/workspace/out", "/data/out"}),
 	}
@@ -160,7 +161,7 @@ var modelSequences = rapid.Custom(func(t *rapid.T) modelSequence {
 	for range 6 {
 		q.Steps = slices.Concat(q.Steps, modelDrawSteps(t, modelUsual))
 	}
-	q.Steps = slices.Concat(q.Steps, modelPick(t, modelDrawNoEnding, modelDrawBlindRemovals, modelDrawOvertaking)(t))
+	q.Steps = slices.Concat(q.Steps, modelPick(t, modelDrawNoEnding, modelDrawBlindRemovals, modelDrawOvertaking, modelDrawOrphan)(t))
 	return q
 })
 
@@ -188,6 +189,18 @@ func modelDrawOvertaking(t *rapid.T) []modelStep {
 	}
 	slow.Meanwhile = []modelStep{modelDrawStep(t, "write"), modelDrawStep(t, "write"), {Do: "destroy", CLI: true, Follow: true}}
 	return []modelStep{modelDrawStep(t, "declare"), modelDrawStep(t, "write"), slow}
+}
+
+// modelDrawOrphan leaves a sandbox with more work in it to expire, and has gc come for it twice.
+func modelDrawOrphan(t *rapid.T) []modelStep {
+	expire, collect := modelDrawStep(t, "update"), modelStep{Do: "gc", CLI: modelOneIn(t, 2)}
+	expire.Config.Expires = true
+	modelDrawFault(t, &collect, modelCallsOf["destroy"])
+	steps := []modelStep{expire, modelDrawStep(t, "declare"), modelDrawStep(t, "write"), {Do: "sleep", Seconds: 700, NewRun: true}, collect, {Do: "gc"}}
+	for i := range steps {
+		steps[i].Sandbox = 0
+	}
+	return steps
 }
 
 var (

@@ -144,13 +144,18 @@ func (w *modelWorld) play(steps []modelStep) {
 }
 
 func (w *modelWorld) newClient(terraform bool, discarded ...string) *modelClient {
+	return w.newClientOn("state", terraform, discarded...)
+}
+
+// newClientOn takes the name of a machine's state directory. Every machine reaches the copies.
+func (w *modelWorld) newClientOn(machine string, terraform bool, discarded ...string) *modelClient {
 	b := w.engine.Client("")
 	var via backend.Backend = b
 	if w.sequence.Unwarned {
 		via = unwarnedClient{b}
 	}
 	return &modelClient{backend: b, Manager: lifecycle.New(via, lifecycle.Options{
-		StateDir: filepath.Join(string(w.host), "state"), Terraform: terraform, Discarded: discarded,
+		StateDir: filepath.Join(string(w.host), machine), Terraform: terraform, Discarded: discarded,
 		CommandLine: problem.CommandLine{Binary: modelBinary},
 	})}
 }

@@ -190,7 +190,7 @@ func (m *Manager) Refresh(ctx context.Context, id string, source *spec.Source) (
 	if err != nil {
 		return nil, err
 	}
-	m.remember(id, spec.Sandbox{Source: source})
+	_, _ = m.remember(id, spec.Sandbox{Source: source}) // a refresh needs no store
 	m.warnOfService(ctx, s)
 	m.warnOfSource(ctx, s)
 	if s.Status() == sandbox.Lost && (backend.Ref{Owner: s.Owner}).CheckOwner(m.options.Owner) == nil {

@@ -8,11 +8,8 @@ import (
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/budget"
 	"terraform-provider-sandbox/internal/disk"
-	"terraform-provider-sandbox/internal/export/git"
-	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
-	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/workspace"
 )
@@ -110,52 +107,17 @@ func (tx *txn) fillDisk(ctx context.Context, from workspace.Inheritance) error {
 	if tx.Forked {
 		return disk.FillCopy(ctx, tx.Instance.Disk(), tx.doc())
 	}
-	dir, remove, err := tx.fetchSource(ctx, from.Contents)
+	tree, remove, err := tx.openSource(ctx, from.Contents)
 	if err != nil {
 		return disk.SourceProblem(ctx, tx.doc(), err)
 	}
 	defer remove()
 	err = disk.Fill(ctx, tx.Instance.Disk(), tx.doc(), disk.Origin{
-		SourceDir: dir, Contents: from.Contents, FromSnapshot: from.Snapshot != "",
+		Source: tree, Contents: from.Contents, FromSnapshot: from.Snapshot != "",
 		SourceCopied: func(sums []byte) error { return tx.m.Workspaces.RecordSource(ctx, tx.doc(), sums) },
 	})
 	if err != nil {
 		return err
 	}
 	return tx.m.Workspaces.RecordFiles(ctx, tx.doc(), tx.Spec.Files)
-}
-
-// fetchSource gives the host directory to copy in, or "" if there is none or the workspace has the clone.
-func (tx *txn) fetchSource(ctx context.Context, have record.Contents) (dir string, remove func(), err error) {
-	switch source := tx.Spec.Source; {
-	case source == nil || source.Repository != "" && have.Workdir != "":
-	case source.Repository == "":
-		dir, err = tx.m.hostPaths.Resolve(tx.ID, hoststate.Place{Typed: source.Directory})
-	default:
-		problem.Step(ctx, "cloning "+source.Repository)
-		repository, err := tx.m.hostPaths.Repository(tx.ID, source.Repository)
-		if err != nil {
-			return "", nil, err
-		}
-		return git.Clone(ctx, repository, source.Ref)
-	}
-	return dir, func() {}, err
-}
-
-// warnOfSource says that the directory is no longer what the sandbox got.
-func (m *Manager) warnOfSource(ctx context.Context, s *sandbox.Sandbox) {
-	if s.Spec.Source == nil || s.Disk.SourceDigest == "" || !s.HasDisk() {
-		return
-	}
-	dir, err := m.hostPaths.Resolve(s.ID, hoststate.Place{Typed: s.Spec.Source.Directory})
-	var digest string
-	if err == nil {
-		digest, err = disk.SourceDigest(ctx, dir, s.Spec.Source.Exclude)
-	}
-	if err != nil || digest != s.Disk.SourceDigest {
-		problem.Warn(ctx, problem.New("Source has changed",
-			"The directory %q has changed since it was copied into sandbox %s, which keeps the files it got. "+
-				"To start from the new ones, replace the sandbox with -replace or through triggers.",
-			s.Spec.Source.Directory, s.Label()).At("source"))
-	}
 }

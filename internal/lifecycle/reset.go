@@ -9,7 +9,6 @@ import (
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/guard"
-	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/sandbox"
@@ -66,14 +65,11 @@ func (tx *txn) checkRebuildable(ctx context.Context, keepWorkdir bool) error {
 	if err := tx.resolveBase(ctx); err != nil {
 		return err
 	}
-	if source := tx.Spec.Source; source != nil && source.Repository == "" && !tx.Forked {
-		dir, err := tx.m.hostPaths.Resolve(tx.ID, hoststate.Place{Typed: source.Directory})
-		if err == nil {
-			_, err = disk.SourceDigest(ctx, dir, source.Exclude)
-		}
-		return disk.SourceProblem(ctx, tx.doc(), err)
+	if tx.Forked {
+		return nil
 	}
-	return nil
+	_, err := tx.m.sources(tx.ID).Digest(ctx, tx.Spec.Source)
+	return disk.SourceProblem(ctx, tx.doc(), err)
 }
 
 func (tx *txn) discardForReset(ctx context.Context, advice guard.Advice, keepWorkdir bool) error {

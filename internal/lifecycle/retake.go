@@ -27,7 +27,10 @@ func (m *Manager) Retake(ctx context.Context, id, only, to string) (taken []guar
 		wanted := func(d record.Declaration) bool {
 			return declaration.InForce(d, m.run.ID) && (only == "" || paths.Same(d.Path, only))
 		}
-		if !slices.ContainsFunc(tx.Exports, wanted) {
+		if spec.IsObjectURL(to) {
+			return problem.New("Path needed", "An export to an object store takes a path, such as the working directory:\n  %s",
+				m.commandLine("export", id, guard.WorkPath(tx.doc()), "--to", to))
+		} else if !slices.ContainsFunc(tx.Exports, wanted) {
 			return problem.New("No export is declared", "Sandbox %s declares no such export. Name a path and a directory:\n  %s",
 				tx.Label(), m.commandLine("export", id, cmp.Or(only, guard.WorkPath(tx.doc())), "--to", exporter.SuggestedDir(tx.doc())))
 		}
@@ -54,9 +57,6 @@ func (m *Manager) Retake(ctx context.Context, id, only, to string) (taken []guar
 func (tx *txn) assignRelativeDir(to string) error {
 	if to == "" {
 		return nil
-	} else if spec.IsObjectURL(to) {
-		return problem.New("Path needed", "An export to an object store takes a path, such as the working directory:\n  %s",
-			tx.m.commandLine("export", tx.ID, guard.WorkPath(tx.doc()), "--to", to))
 	}
 	dir, err := hoststate.Absolute(to)
 	if err != nil {

@@ -6,9 +6,7 @@ import (
 	"errors"
 
 	"terraform-provider-sandbox/internal/backend"
-	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/gitref"
-	"terraform-provider-sandbox/internal/hoststate"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/sandbox"
@@ -19,7 +17,7 @@ import (
 func (m *Manager) BuildTemplate(ctx context.Context, config spec.Template, secrets map[string]string) (*record.Template, error) {
 	want := record.Template{Spec: recordableTemplate(config)}
 	var err error
-	if want.SourceDigest, err = SourceDigest(ctx, config.Source); err != nil {
+	if want.SourceDigest, err = m.SourceDigest(ctx, config.Source); err != nil {
 		return nil, err
 	}
 	want.Key = config.Key(want.SourceDigest)
@@ -39,22 +37,6 @@ func recordableTemplate(config spec.Template) spec.Template {
 		source.Repository, config.Source = gitref.Redact(source.Repository), &source
 	}
 	return config
-}
-
-// SourceDigest changes whenever what a source directory holds does. It is empty for any other source.
-func SourceDigest(ctx context.Context, source *spec.Source) (string, error) {
-	if source == nil || source.Repository != "" {
-		return "", nil
-	}
-	dir, err := hoststate.Absolute(source.Directory)
-	var digest string
-	if err == nil {
-		digest, err = disk.SourceDigest(ctx, dir, source.Exclude)
-	}
-	if err != nil {
-		return "", problem.New("Source not read", "Reading the source failed: %w", err).At("source")
-	}
-	return digest, nil
 }
 
 // buildTemplate works in a sandbox whose creation never finishes, so that gc clears whatever a kill leaves of it.

@@ -30,8 +30,10 @@ func (m *Manager) Stop(ctx context.Context, id string) (*sandbox.Sandbox, error)
 // Update applies the changes that need no new sandbox.
 func (m *Manager) Update(ctx context.Context, id string, next spec.Sandbox) (*sandbox.Sandbox, error) {
 	var woke bool
-	s, err := m.withLock(ctx, id, func(ctx context.Context, tx *txn) error {
-		next = m.remember(id, next)
+	s, err := m.withLock(ctx, id, func(ctx context.Context, tx *txn) (err error) {
+		if next, err = m.remember(id, next); err != nil {
+			return err
+		}
 		next.Workdir = cmp.Or(next.Workdir, tx.Spec.Workdir)
 		// This comes first, since what follows may reclaim the disk.
 		if exporter.Loosens(tx.Spec, next) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -92,6 +93,11 @@ func (b *Bucket) explain(ctx context.Context, action, key string, err error) err
 	case a.status == http.StatusNotImplemented:
 		return fmt.Errorf("%s lacks a feature that exports need, such as conditional writes or CRC32C checksums (%s): upgrade it, or choose another destination", store, a)
 	case a.status == 0 || a.status >= http.StatusInternalServerError && a.status != http.StatusInsufficientStorage:
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		} else if a.status != 0 {
+			err = errors.New(a.String())
+		}
 		return fmt.Errorf("%s is down or cannot be reached (%w): check it and its address, and run again", store, err)
 	case a.status < http.StatusMultipleChoices:
 		return fmt.Errorf("%s gave an answer that is not a success of S3's (%w): check the endpoint, and run again", store, err)

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	gopath "path"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/boolvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -23,6 +26,8 @@ type sourceModel struct {
 	Exclude    []string `tfsdk:"exclude"`
 	Repository *string  `tfsdk:"git_repository"`
 	Ref        *string  `tfsdk:"git_ref"`
+	Submodules *bool    `tfsdk:"git_submodules"`
+	Archive    *string  `tfsdk:"archive"`
 }
 
 type fileModel struct {
@@ -38,11 +43,15 @@ func sourceAttribute(description string) schema.SingleNestedAttribute {
 		Optional:            true,
 		Attributes: map[string]schema.Attribute{
 			"directory": schema.StringAttribute{
-				MarkdownDescription: "A directory on the machine that runs Terraform. A plan warns when it has changed since it was copied.",
-				Optional:            true, Validators: append(checks(spec.ValidateHostPath), stringvalidator.ExactlyOneOf(sibling("git_repository"))),
+				MarkdownDescription: "A directory on the machine that runs Terraform. A plan warns when it has changed since it was copied. A linked worktree or a submodule arrives as a repository of its own.",
+				Optional:            true, Validators: append(checks(spec.ValidateHostPath), stringvalidator.ExactlyOneOf(sibling("archive"), sibling("git_repository"))),
+			},
+			"archive": schema.StringAttribute{
+				MarkdownDescription: "A path or an `s3://` URL of a tar file, plain or compressed with gzip or zstd. If one folder has all of it, as in an export, that folder is stripped.",
+				Optional:            true, Validators: checks(spec.ValidatePlace),
 			},
 			"exclude": schema.ListAttribute{
-				MarkdownDescription: "`**` patterns, relative to `directory`, of what to leave out.",
+				MarkdownDescription: "`**` patterns, relative to `directory` or the top of `archive`, of what to leave out.",
 				ElementType:         types.StringType, Optional: true, Validators: append(each(export.ValidatePattern), listvalidator.ConflictsWith(sibling("git_repository"))),
 			},
 			"git_repository": schema.StringAttribute{
@@ -51,7 +60,11 @@ func sourceAttribute(description string) schema.SingleNestedAttribute {
 			},
 			"git_ref": schema.StringAttribute{
 				MarkdownDescription: "A branch, tag or commit. Defaults to the repository's default branch.",
-				Optional:            true, Validators: append(checks(gitref.ValidateRef), stringvalidator.ConflictsWith(sibling("directory"))),
+				Optional:            true, Validators: append(checks(gitref.ValidateRef), stringvalidator.ConflictsWith(sibling("directory"), sibling("archive"))),
+			},
+			"git_submodules": schema.BoolAttribute{
+				MarkdownDescription: "If `true`, submodules are cloned too, at any depth.",
+				Optional:            true, Validators: []validator.Bool{boolvalidator.ConflictsWith(sibling("directory"), sibling("archive"))},
 			},
 		},
 	}
@@ -73,14 +86,20 @@ func (s *sourceModel) spec() *spec.Source {
 	if s == nil {
 		return nil
 	}
-	return &spec.Source{Directory: value(s.Directory), Exclude: s.Exclude, Repository: value(s.Repository), Ref: value(s.Ref)}
+	return &spec.Source{
+		Directory: value(s.Directory), Archive: value(s.Archive), Exclude: s.Exclude,
+		Repository: value(s.Repository), Ref: value(s.Ref), Submodules: value(s.Submodules),
+	}
 }
 
 func sourceModelOf(s *spec.Source) *sourceModel {
 	if s == nil {
 		return nil
 	}
-	return &sourceModel{Directory: optional(s.Directory), Exclude: s.Exclude, Repository: optional(s.Repository), Ref: optional(s.Ref)}
+	return &sourceModel{
+		Directory: optional(s.Directory), Archive: optional(s.Archive), Exclude: s.Exclude,
+		Repository: optional(s.Repository), Ref: optional(s.Ref), Submodules: optional(s.Submodules),
+	}
 }
 
 func filesOf(models map[string]fileModel) map[string]spec.File {

@@ -49,6 +49,10 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 					"repository": schema.StringAttribute{MarkdownDescription: "A URL or path, reached from the host with your own git and credentials.", Required: true, Validators: checks(gitref.ValidateRepository)},
 					"branch":     schema.StringAttribute{MarkdownDescription: "The branch, made if absent and never force-pushed.", Required: true, Validators: checks(gitref.ValidateBranch)},
 					"message":    schema.StringAttribute{MarkdownDescription: "The message of the commit for uncommitted changes.", Optional: true, Validators: append(checks(nonEmpty), check(spec.ValidateArgument))},
+					"on_diverged": schema.StringAttribute{
+						MarkdownDescription: "If the branch has commits that the sandbox has not merged: `\"error\"`, the default, or `\"new_branch\"`, which pushes to `<branch>-<sandbox ID>` with a warning.",
+						Optional:            true, Validators: oneOf(spec.OnDivergedError, spec.OnDivergedNewBranch),
+					},
 				},
 			},
 			"format": defaulted("`\"directory\"`, or `\"tar.gz\"` or `\"tar.zst\"`, which add that suffix and keep owners and special files. In an object store, `\"directory\"` stores a file as itself and a directory as `tar.gz`.",
@@ -62,14 +66,15 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 			"max_size":   defaulted("The most that the files may add up to. There is also a limit of 2 million entries.", spec.DefaultMaxSize, checks(sizeOfAtLeast(1))),
 			"triggers":   triggersAttribute("Any values. A change takes the export again."),
 
-			"id":          stable("The export's ID."),
-			"status":      computed(exportStatusDescription + " Under `when = \"always\"`, `stale` alone plans nothing."),
-			"output_path": computed("The absolute path or the URL of the copy, which is in `kept/` if it has been set aside. For `git`, `<repository>#<branch>`."),
-			"sha256":      computed("The hash of the bytes, for one file or an archive. For a directory, [the digest of its manifest](../guides/export-format.md)."),
-			"file_count":  schema.Int64Attribute{MarkdownDescription: "The number of regular files.", Computed: true},
-			"size_bytes":  schema.Int64Attribute{MarkdownDescription: "Their total size, before any compression.", Computed: true},
-			"commit":      computed("For `git`, the commit that the branch holds."),
-			"exported_at": computed("When it was last taken, in RFC 3339."),
+			"id":            stable("The export's ID."),
+			"status":        computed(exportStatusDescription + " Under `when = \"always\"`, `stale` alone plans nothing."),
+			"output_path":   computed("The absolute path or the URL of the copy, which is in `kept/` if it has been set aside. For `git`, `<repository>#<branch>`."),
+			"sha256":        computed("The hash of the bytes, for one file or an archive. For a directory, [the digest of its manifest](../guides/export-format.md)."),
+			"file_count":    schema.Int64Attribute{MarkdownDescription: "The number of regular files.", Computed: true},
+			"size_bytes":    schema.Int64Attribute{MarkdownDescription: "Their total size, before any compression.", Computed: true},
+			"commit":        computed("For `git`, the commit that the branch holds."),
+			"pushed_branch": computed("For `git`, the branch that it went to."),
+			"exported_at":   computed("When it was last taken, in RFC 3339."),
 		},
 	}
 }
@@ -93,19 +98,21 @@ type exportModel struct {
 }
 
 type gitModel struct {
-	Repository string  `tfsdk:"repository"`
-	Branch     string  `tfsdk:"branch"`
-	Message    *string `tfsdk:"message"`
+	Repository string           `tfsdk:"repository"`
+	Branch     string           `tfsdk:"branch"`
+	Message    *string          `tfsdk:"message"`
+	OnDiverged *spec.OnDiverged `tfsdk:"on_diverged"`
 }
 
 type exportResult struct {
-	Status     types.String `tfsdk:"status"`
-	OutputPath types.String `tfsdk:"output_path"`
-	SHA256     types.String `tfsdk:"sha256"`
-	FileCount  types.Int64  `tfsdk:"file_count"`
-	SizeBytes  types.Int64  `tfsdk:"size_bytes"`
-	Commit     types.String `tfsdk:"commit"`
-	ExportedAt types.String `tfsdk:"exported_at"`
+	Status       types.String `tfsdk:"status"`
+	OutputPath   types.String `tfsdk:"output_path"`
+	SHA256       types.String `tfsdk:"sha256"`
+	FileCount    types.Int64  `tfsdk:"file_count"`
+	SizeBytes    types.Int64  `tfsdk:"size_bytes"`
+	Commit       types.String `tfsdk:"commit"`
+	PushedBranch types.String `tfsdk:"pushed_branch"`
+	ExportedAt   types.String `tfsdk:"exported_at"`
 }
 
 func (m exportModel) spec() spec.Export {
@@ -114,7 +121,7 @@ func (m exportModel) spec() spec.Export {
 		SkipMissing: m.IfMissing == ifMissingSkip, Protect: m.Protect, Overwrite: m.Overwrite, MaxSize: m.MaxSize, Triggers: m.Triggers.set(),
 	}
 	if g := m.Git; g != nil {
-		config.Git = &spec.GitTarget{Repository: g.Repository, Branch: g.Branch, Message: value(g.Message)}
+		config.Git = &spec.GitTarget{Repository: g.Repository, Branch: g.Branch, Message: value(g.Message), OnDiverged: value(g.OnDiverged)}
 	}
 	return config
 }
@@ -130,13 +137,13 @@ func exportModelOf(sandboxID string, d record.Declaration) exportModel {
 		m.IfMissing = ifMissingSkip
 	}
 	if g := d.Git; g != nil {
-		m.Git = &gitModel{Repository: g.Repository, Branch: g.Branch, Message: optional(g.Message)}
+		m.Git = &gitModel{Repository: g.Repository, Branch: g.Branch, Message: optional(g.Message), OnDiverged: optional(g.OnDiverged)}
 	}
 	return m
 }
 
 func exportResultOf(e guard.Export) exportResult {
-	result := exportResult{Status: optionalString(e.Status), OutputPath: optionalString(e.Output)}
+	result := exportResult{Status: optionalString(e.Status), OutputPath: optionalString(e.Output), PushedBranch: optionalString(e.PushedBranch())}
 	if r := e.Receipt; r != nil {
 		result.SHA256, result.ExportedAt = optionalString(r.SHA256), timeValue(r.At)
 		result.FileCount, result.SizeBytes = types.Int64Value(int64(r.Files)), types.Int64Value(r.Bytes)

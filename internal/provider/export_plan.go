@@ -43,7 +43,7 @@ func (r *exportResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	// An export that is planned with no change is not planned again in the apply, so the two cannot disagree.
 	afterCommand := state.When != spec.WhenDestroy && r.planned.hasCommand(state.SandboxID)
 	if !req.Plan.Raw.IsNull() && (remembered.Mend || afterCommand) {
-		for _, name := range []string{"status", "output_path", "sha256", "commit", "exported_at"} {
+		for _, name := range []string{"status", "output_path", "sha256", "commit", "pushed_branch", "exported_at"} {
 			resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root(name), types.StringUnknown())...)
 		}
 		for _, name := range []string{"file_count", "size_bytes"} {

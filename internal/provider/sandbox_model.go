@@ -59,6 +59,7 @@ type sandboxSettings struct {
 	PresenceAware   bool                 `tfsdk:"presence_aware"`
 	IdleTimeout     spec.Duration        `tfsdk:"idle_timeout"`
 	OnStop          spec.OnStop          `tfsdk:"on_stop"`
+	ExpiresAfter    *spec.Duration       `tfsdk:"expires_after"`
 	Disposable      bool                 `tfsdk:"disposable"`
 	RequiredExports []string             `tfsdk:"required_exports"`
 	Agent           []string             `tfsdk:"agent"`
@@ -95,7 +96,7 @@ func (m sandboxModel) spec() spec.Sandbox {
 	return spec.Sandbox{
 		Name: m.Name.ValueString(), Image: value(m.Image), TemplateID: value(m.TemplateID), Pull: m.Pull, Mode: m.Mode,
 		WarmWindow: m.WarmWindow, PresenceAware: m.PresenceAware, IdleTimeout: m.IdleTimeout, OnStop: m.OnStop,
-		Disposable: m.Disposable, RequiredExports: m.RequiredExports, Triggers: m.Triggers.set(),
+		ExpiresAfter: value(m.ExpiresAfter), Disposable: m.Disposable, RequiredExports: m.RequiredExports, Triggers: m.Triggers.set(),
 		Source: m.Source.spec(), Files: filesOf(m.Files), Setup: m.Setup, SetupUser: value(m.SetupUser),
 		Service: m.Service, Agent: m.Agent, WorkspaceID: value(m.WorkspaceID),
 		Env: m.Env.set(), Labels: m.Labels.set(), User: value(m.User), Workdir: m.Workdir.ValueString(),
@@ -114,6 +115,7 @@ func settingsOf(config spec.Sandbox) sandboxSettings {
 		Pull: config.Pull, Mode: config.Mode, WarmWindow: config.WarmWindow, PresenceAware: config.PresenceAware, IdleTimeout: config.IdleTimeout,
 		OnStop: config.OnStop, Disposable: config.Disposable, RequiredExports: config.RequiredExports, Agent: config.Agent, Files: fileModelsOf(config.Files),
 		CPUs: types.Float64PointerValue(optional(config.CPUs)), Memory: optional(config.Memory), PIDsLimit: config.PIDsLimit,
+		ExpiresAfter: optional(config.ExpiresAfter),
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
 )
@@ -62,7 +61,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	changed := spec.Rebuilds(state.spec(), plan.spec())
 	changed = append(changed, slices.DeleteFunc(spec.TemplateInputs(), func(name string) bool { return !unknown[name] })...)
 	remembered := readMemo(ctx, req.Private, diags)
-	if len(changed) == 0 && (remembered.Mend || sourceNeedsRebuild(ctx, plan.spec(), remembered.SourceDigest, diags)) {
+	if len(changed) == 0 && (remembered.Mend || r.sourceNeedsRebuild(ctx, plan.spec(), remembered.SourceDigest, diags)) {
 		// Terraform replaces only for an attribute that differs.
 		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("image_id"), types.StringUnknown())...)
 		changed = []string{"image_id"}
@@ -72,8 +71,12 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	}
 }
 
-func sourceNeedsRebuild(ctx context.Context, config spec.Template, builtFrom string, diags *diag.Diagnostics) bool {
-	digest, err := lifecycle.SourceDigest(ctx, config.Source)
+func (r *templateResource) sourceNeedsRebuild(ctx context.Context, config spec.Template, builtFrom string, diags *diag.Diagnostics) bool {
+	// An archive is not downloaded and unpacked for a mere warning.
+	if r.manager == nil || config.Source != nil && config.Source.Archive != "" && !config.RebuildOnChange {
+		return false
+	}
+	digest, err := r.manager.SourceDigest(ctx, config.Source)
 	switch {
 	case builtFrom == "" || err == nil && digest == builtFrom:
 		return false

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"time"
 
 	"terraform-provider-sandbox/internal/spec"
@@ -60,4 +61,12 @@ type Upload struct {
 	ETag string `json:"etag"`
 	// Fingerprint is of the sandbox's files just before they were read.
 	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+// PushedBranch is where a git export last went, or "".
+func (d Declaration) PushedBranch() string {
+	if d.Git == nil || d.Receipt == nil || d.Receipt.Push == nil {
+		return ""
+	}
+	return cmp.Or(d.Receipt.Push.Branch, d.Git.Branch)
 }

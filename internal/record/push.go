@@ -3,6 +3,8 @@ package record
 // Push is what a git export put on its branch.
 type Push struct {
 	Commit string `json:"commit"`
+	// Branch is set if it is not the one that the export names.
+	Branch string `json:"branch,omitempty"`
 	// Head and Tree are the sandbox's HEAD and working tree that Commit carries.
 	Head string `json:"head,omitempty"`
 	Tree string `json:"tree"`

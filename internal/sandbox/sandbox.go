@@ -113,3 +113,19 @@ func (s *Sandbox) Overdue() bool {
 func (s *Sandbox) NeedsStart() bool {
 	return s.Spec.Mode == wire.ModeKeepAlive && !s.State.Running && s.Status() != Lost && !s.Spent()
 }
+
+// ExpiresAt is when gc may remove it. It is zero while it runs, and without expires_after.
+func (s *Sandbox) ExpiresAt() time.Time {
+	if s.Spec.ExpiresAfter == "" || s.State.Running {
+		return time.Time{}
+	}
+	since := s.State.FinishedAt
+	for _, kind := range []record.Kind{record.Created, record.Started, record.Stopped, record.Reset, record.Lost} {
+		event, _ := s.Journal.Last(kind, "")
+		since = budget.Later(since, event.Time)
+	}
+	return since.Add(s.Spec.ExpiresAfter.Value())
+}
+
+// Expired reports whether that time has come.
+func (s *Sandbox) Expired() bool { return !s.ExpiresAt().IsZero() && !s.Now.Before(s.ExpiresAt()) }

@@ -31,7 +31,18 @@ type GitTarget struct {
 	Repository string `json:"repository"`
 	Branch     string `json:"branch"`
 	Message    string `json:"message,omitempty"`
+	// OnDiverged is empty for OnDivergedError.
+	OnDiverged OnDiverged `json:"on_diverged,omitempty"`
 }
+
+// OnDiverged says what an export does when its branch has commits from elsewhere.
+type OnDiverged string
+
+// The choices.
+const (
+	OnDivergedError     OnDiverged = "error"
+	OnDivergedNewBranch OnDiverged = "new_branch"
+)
 
 // The shapes of an export's output.
 const (

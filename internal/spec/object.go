@@ -67,7 +67,7 @@ func ValidatePlace(s string) error {
 	switch {
 	case !bucketName.MatchString(o.Bucket):
 		return errors.New(`what follows s3:// is not a bucket's name. Write "s3://bucket/prefix": the endpoint goes in the provider's s3 setting, and credentials are found as the AWS CLI finds them`)
-	case o.Key != "" && slices.ContainsFunc(strings.Split(o.Key, "/"), odd):
+	case slices.ContainsFunc(strings.Split(strings.TrimSuffix(s[len(objectScheme):], "/"), "/"), odd):
 		return fmt.Errorf(`%q has "//", "." or "..", which a store takes literally. Check for an empty variable, and write the key plainly`, s)
 	case strings.ContainsFunc(o.Key, unicode.IsControl) || strings.TrimSpace(o.Key) != o.Key:
 		return fmt.Errorf("%q has a control character, or its key begins or ends with a space. Remove it", s)

@@ -25,7 +25,12 @@ var fixed = map[string]func(Sandbox) []string{
 		if s.Source == nil {
 			return nil
 		}
-		return append([]string{filepath.Clean(s.Source.Directory), gitref.Identity(s.Source.Repository), s.Source.Ref}, setOf(s.Source.Exclude, path.Clean)...)
+		form := append([]string{filepath.Clean(s.Source.Directory), gitref.Identity(s.Source.Repository), s.Source.Ref}, setOf(s.Source.Exclude, path.Clean)...)
+		// These come last and only if set, since templates' keys are made from this form.
+		if s.Source.Archive != "" || s.Source.Submodules {
+			form = append(form, fmt.Sprintf("\x00%s %t", filepath.Clean(s.Source.Archive), s.Source.Submodules))
+		}
+		return form
 	},
 	"triggers":     func(s Sandbox) []string { return Pairs(s.Triggers) },
 	"setup":        func(s Sandbox) []string { return s.Setup },

@@ -21,6 +21,7 @@ type Sandbox struct {
 	PresenceAware   bool              `json:"presence_aware"`
 	IdleTimeout     Duration          `json:"idle_timeout"`
 	OnStop          OnStop            `json:"on_stop"`
+	ExpiresAfter    Duration          `json:"expires_after,omitempty"`
 	Disposable      bool              `json:"disposable"`
 	RequiredExports []string          `json:"required_exports,omitzero"`
 	Source          *Source           `json:"source,omitempty"`
@@ -71,6 +72,10 @@ type Source struct {
 	Exclude    []string `json:"exclude,omitzero"`
 	Repository string   `json:"git_repository,omitempty"`
 	Ref        string   `json:"git_ref,omitempty"`
+	Submodules bool     `json:"git_submodules,omitempty"`
+	// Archive is a path on the host, or a URL in Store.
+	Archive string `json:"archive,omitempty"`
+	Store   Store  `json:"store,omitzero"`
 }
 
 // File is a file written from the configuration. Mode is in octal.

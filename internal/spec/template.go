@@ -71,7 +71,7 @@ func Rebuilds(prior, next Template) []string {
 	return slices.DeleteFunc(TemplateInputs(), func(name string) bool { return slices.Equal(before[name], after[name]) })
 }
 
-// Key is equal for two configurations that build the same template. A source directory counts by the
+// Key is equal for two configurations that build the same template. A source directory or archive counts by the
 // digest of what it holds, and not by where it is. Records hold the key, so its form is fixed.
 func (t Template) Key(sourceDigest string) string {
 	if t.Source != nil && t.Source.Repository == "" {

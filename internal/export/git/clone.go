@@ -17,9 +17,8 @@ const originPrefix = remotesPrefix + "origin/"
 
 // Clone makes a working tree with .git in a new temporary directory, using the
 // user's configuration and credentials and leaving none of them in it. ref is a
-// branch, a tag, a commit, or "" for the default branch. Submodules and Git LFS
-// objects are not fetched.
-func Clone(ctx context.Context, repository, ref string) (dir string, remove func(), err error) {
+// branch, a tag, a commit, or "" for the default branch. Git LFS objects are not fetched.
+func Clone(ctx context.Context, repository, ref string, submodules bool) (dir string, remove func(), err error) {
 	r, err := newRemote(repository)
 	if err == nil && ref != "" {
 		err = gitref.ValidateRef(ref)
@@ -33,7 +32,10 @@ func Clone(ctx context.Context, repository, ref string) (dir string, remove func
 	}
 	dir = filepath.Join(temp, "clone")
 	c := &clone{repo: openRepo(filepath.Join(dir, dotGit)), remote: r}
-	if err := c.make(ctx, dir, ref); err != nil {
+	if err = c.make(ctx, dir, ref); err == nil && submodules {
+		err = c.addSubmodules(ctx, dir, repository, new(int))
+	}
+	if err != nil {
 		remove()
 		return "", nil, err
 	}

@@ -21,7 +21,7 @@ func TestCloneChecksOutEachKindOfRef(t *testing.T) {
 		l.clone("origin.git", ref)
 		l.prints(`cd box; cat a; git status -sb`, want)
 	}
-	_, _, err := Clone(t.Context(), "origin.git", "--upload-pack=true")
+	_, _, err := Clone(t.Context(), "origin.git", "--upload-pack=true", false)
 	l.fails(err, `no branch, tag or commit "--upload-pack=true"`)
 	l.prints(`ls tmp`, "")
 }
@@ -41,7 +41,7 @@ func TestCloneOfARepositoryWithoutADefaultBranch(t *testing.T) {
 	l.prints(`cat box/a`, "one")
 
 	l.sh(`git -C seed push -q ../empty.git main:other`)
-	_, _, err := Clone(t.Context(), "empty.git", "")
+	_, _, err := Clone(t.Context(), "empty.git", "", false)
 	l.fails(err, "no default branch")
 }
 

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,12 +98,12 @@ func (d Destination) Verify(ctx context.Context, req export.Request) export.Resu
 	t, err := d.target(req)
 	var holds bool
 	if err == nil {
-		holds, err = Holds(ctx, t.Repository, t.Branch, t.Previous)
+		holds, err = Holds(ctx, t.Repository, cmp.Or(pushOf(req.Last).Branch, t.Branch), t.Previous)
 	}
 	if holds && err == nil {
 		return export.Result{}
 	}
-	detail := fmt.Sprintf("the branch no longer holds commit %.12s", t.Previous)
+	detail := fmt.Sprintf("the remote no longer holds commit %.12s", t.Previous)
 	if err != nil {
 		detail = "the remote could not confirm the commit: " + err.Error()
 	}
@@ -136,6 +137,7 @@ func (d Destination) Compare(ctx context.Context, req export.Request) (result ex
 	}
 	if state.Tree != push.Tree {
 		t, _ := d.target(req) // Verify reports it.
+		t.Branch = cmp.Or(push.Branch, t.Branch)
 		result = export.Found(export.Finding{Status: export.StatusStale, Diff: work.Changes(ctx, t, push.Commit)})
 	} else if state.Head != push.Head {
 		detail := fmt.Sprintf("HEAD is now %.12s, which has not been pushed", state.Head)

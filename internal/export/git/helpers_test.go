@@ -92,7 +92,7 @@ func (l lab) fails(err error, words ...string) {
 // clone makes "box", the directory that stands for a sandbox.
 func (l lab) clone(repository, ref string) {
 	l.Helper()
-	dir, remove, err := Clone(l.Context(), repository, ref)
+	dir, remove, err := Clone(l.Context(), repository, ref, false)
 	l.must(err)
 	defer remove()
 	l.must(os.RemoveAll("box"))

@@ -36,7 +36,7 @@ const maxSymrefs = 5
 func (s *snapshot) loadHistory(ctx context.Context, parent, gitDir string) (*history, error) {
 	h := &history{refs: refs{}, source: gitDir}
 	if s.at(gitDir+"/reftable/tables.list").kind != "" {
-		return nil, fmt.Errorf(`%q keeps its refs in the reftable format: run "git refs migrate --ref-format=files" in the sandbox`, gitDir)
+		return nil, errReftable(gitDir)
 	}
 	if err := s.readRefs(h, gitDir); err != nil {
 		return nil, fmt.Errorf("read the refs in %q: %w", gitDir, err)
@@ -64,6 +64,10 @@ func (s *snapshot) loadHistory(ctx context.Context, parent, gitDir string) (*his
 	}
 	return h, explain(err, fmt.Sprintf("the repository %q in the sandbox is damaged or incomplete", export.Join(s.root, gitDir)),
 		`Run "git fsck" there. A partial clone, or one with alternates, must first get all its objects. An export to a destination copies the directory as it is.`)
+}
+
+func errReftable(gitDir string) error {
+	return fmt.Errorf(`%q keeps its refs in the reftable format: run "git refs migrate --ref-format=files" in the sandbox`, gitDir)
 }
 
 var sha256Extension = regexp.MustCompile(`(?i)^\s*objectformat\s*=\s*sha256`)

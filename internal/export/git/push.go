@@ -42,7 +42,8 @@ func (t Target) open() (remote, error) {
 }
 
 // Push makes the branch contain the sandbox's commits and its working directory,
-// and returns the commit that holds both. It never forces. Work with no
+// and returns the commit that holds both. It never forces, and does not bring back
+// a branch whose work another ref holds. Work with no
 // commits takes the remote's hash function, which changes what Inspect returns.
 func (w *Work) Push(ctx context.Context, t Target) (string, error) {
 	commit, err := w.push(ctx, t)
@@ -77,7 +78,13 @@ func (w *Work) push(ctx context.Context, t Target) (commit string, err error) {
 		return "", err
 	}
 	shallow := w.snapshot.at(dotGit+"/shallow").size > 0
-	if commit, err = p.choose(ctx); errors.Is(err, ErrMoved) && shallow && saidNo(p.run(ctx, "merge-base", p.tip, cmp.Or(p.head, p.tip))) {
+	if commit, err = p.choose(ctx); t.Previous != "" && (errors.Is(err, ErrMoved) || err == nil && p.tip == "") {
+		// The branch may have been merged, and then deleted or begun anew.
+		if merged, err := p.findElsewhere(ctx, r); merged != "" || err != nil {
+			return merged, err
+		}
+	}
+	if errors.Is(err, ErrMoved) && shallow && saidNo(p.run(ctx, "merge-base", p.tip, cmp.Or(p.head, p.tip))) {
 		return "", fmt.Errorf("%w, and its history ends before it meets branch %q of %q", ErrShallow, t.Branch, r.label)
 	} else if err != nil {
 		return "", err
@@ -178,10 +185,23 @@ func (p *push) findContained(ctx context.Context) (string, error) {
 			return commit, err
 		}
 	}
-	next := "export to another branch, or merge that one in the sandbox and export again"
-	if p.head == "" {
-		next = "export to another branch, since the sandbox has no commit to merge it with"
+	return "", fmt.Errorf("%w: %q of %q is at %.12s, which the sandbox has not merged, and an export never overwrites it",
+		ErrMoved, p.target.Branch, gitref.Redact(p.target.Repository), p.tip)
+}
+
+// findElsewhere gives a commit that carries the work and that some ref of the remote holds, or "".
+func (p *push) findElsewhere(ctx context.Context, r remote) (string, error) {
+	if err := r.fetchEverything(ctx, p.repo); err != nil {
+		return "", err
 	}
-	return "", fmt.Errorf("%w: %q of %q is at %.12s, which the sandbox does not have, and an export never overwrites it: %s",
-		ErrMoved, p.target.Branch, gitref.Redact(p.target.Repository), p.tip, next)
+	for _, commit := range []string{p.target.Previous, p.head} {
+		held, err := p.reaches(ctx, "--glob="+remoteRefs, commit)
+		if held {
+			held, err = p.carries(ctx, commit)
+		}
+		if err != nil || held {
+			return commit, err
+		}
+	}
+	return "", nil
 }

@@ -35,6 +35,9 @@ func TestPushCarriesCommitsAndThenChanges(t *testing.T) {
 	second := l.push(target)
 	l.prints(`git -C origin.git log -1 --format='%H %P %ae %s' out`, second+" "+first+" "+head+" me@example.invalid --amend")
 	l.holds(target, first, true)
+	l.holds(toBranch("main"), first, true)
+	l.holds(toBranch("absent"), first, true)
+	l.sh("git -C origin.git branch -qD out")
 	l.holds(toBranch("main"), first, false)
 	l.holds(toBranch("absent"), first, false)
 }

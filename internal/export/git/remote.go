@@ -19,6 +19,7 @@ const (
 	// remoteName is one that the user's configuration has no settings for.
 	remoteName = "terraform-provider-sandbox"
 	fetchedRef = "refs/sandbox/fetched"
+	remoteRefs = "refs/sandbox/remote/*"
 	exitGrace  = 2 * time.Second
 
 	checkAccess = "Check the address, that the remote is up, and that git on this host can reach it without asking for a password."
@@ -95,18 +96,41 @@ func (r remote) tip(ctx context.Context, local repo, branch string) (string, err
 	return tip, explain(err, fmt.Sprintf("cannot read %q", r.label), checkAccess)
 }
 
+// fetchAs brings a ref, or those that match a pattern, into local.
+func (r remote) fetchAs(ctx context.Context, local repo, ref, as string, options ...string) error {
+	args := slices.Concat([]string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"},
+		options, []string{"--", remoteName, "+" + ref + ":" + as})
+	err := r.in(local).run(ctx, args...)
+	if f, failed := errors.AsType[*failure](err); failed && f.code == 1 && f.words == "" && strings.HasSuffix(ref, "*") {
+		return nil // nothing matched
+	}
+	return explain(err, fmt.Sprintf("cannot fetch %q from %q", ref, r.label), "Check that it exists there, and that the remote is up.")
+}
+
 // fetch brings a ref or a commit into local, and returns the commit.
 func (r remote) fetch(ctx context.Context, local repo, ref string, options ...string) (string, error) {
-	args := slices.Concat([]string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"},
-		options, []string{"--", remoteName, "+" + ref + ":" + fetchedRef})
-	if err := r.in(local).run(ctx, args...); err != nil {
-		return "", explain(err, fmt.Sprintf("cannot fetch %q from %q", ref, r.label), "Check that it exists there, and that the remote is up.")
+	if err := r.fetchAs(ctx, local, ref, fetchedRef, options...); err != nil {
+		return "", err
 	}
 	return local.output(ctx, "rev-parse", "--verify", fetchedRef+"^{commit}")
 }
 
-// Holds asks the remote whether the branch contains commit. A remote that does
-// not answer is an error.
+// fetchEverything brings every ref, a tag's and a pull request's too, to below remoteRefs.
+func (r remote) fetchEverything(ctx context.Context, local repo, options ...string) error {
+	return r.fetchAs(ctx, local, "refs/*", remoteRefs, options...)
+}
+
+// reaches reports whether commit is in the history of a revision. Asking for it by name could make git try to fetch it.
+func (r repo) reaches(ctx context.Context, revision, commit string) (held bool, err error) {
+	err = r.each(ctx, '\n', func(hash string) error {
+		held = held || hash == commit
+		return nil
+	}, "rev-list", revision, "--")
+	return held && err == nil, err
+}
+
+// Holds asks the remote whether the branch, or else any of its refs, contains commit.
+// A remote that does not answer is an error.
 func Holds(ctx context.Context, repository, branch, commit string) (bool, error) {
 	r, err := newRemote(repository)
 	if err := errors.Join(err, gitref.ValidateBranch(branch)); err != nil {
@@ -125,18 +149,20 @@ func Holds(ctx context.Context, repository, branch, commit string) (bool, error)
 		return false, err
 	}
 	tip, err := r.tip(ctx, local, branch)
-	if err != nil || tip == "" || tip == commit {
-		return err == nil && tip == commit, err
+	if err != nil || tip == commit {
+		return err == nil, err
 	}
 	// Commits are enough. A server that cannot filter sends everything.
-	if tip, err = r.fetch(ctx, local, headsPrefix+branch, "--filter=tree:0"); err != nil {
+	const commitsOnly = "--filter=tree:0"
+	if tip != "" {
+		if tip, err = r.fetch(ctx, local, headsPrefix+branch, commitsOnly); err != nil {
+			return false, err
+		} else if held, err := local.reaches(ctx, tip, commit); held || err != nil {
+			return held, err
+		}
+	}
+	if err := r.fetchEverything(ctx, local, commitsOnly); err != nil {
 		return false, err
 	}
-	// Asking for the commit by name would make git try to fetch it.
-	held := false
-	err = local.each(ctx, '\n', func(hash string) error {
-		held = held || hash == commit
-		return nil
-	}, "rev-list", tip, "--")
-	return held && err == nil, err
+	return local.reaches(ctx, "--glob="+remoteRefs, commit)
 }

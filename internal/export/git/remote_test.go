@@ -38,7 +38,7 @@ func TestATokenMayStandInPlaceOfTheUser(t *testing.T) {
 func TestTheUsersCredentialsAreUsedAndNeverAskedFor(t *testing.T) {
 	l := newLab(t)
 	server := l.serve("me", "s3cret")
-	_, _, err := Clone(t.Context(), urlOf(server, ""), "")
+	_, _, err := Clone(t.Context(), urlOf(server, ""), "", false)
 	l.fails(err, "terminal prompts disabled")
 
 	l.sh(`git config -f .gitconfig credential.helper store; echo ` + urlOf(server, "me:s3cret@") + ` >.git-credentials`)
@@ -52,7 +52,7 @@ func TestNoErrorHoldsAToken(t *testing.T) {
 	w, server := l.capture(), l.serve("me", "other")
 	check := func(userinfo, cause string) {
 		repository := urlOf(server, userinfo+"@")
-		_, _, cloneErr := Clone(t.Context(), repository, "")
+		_, _, cloneErr := Clone(t.Context(), repository, "", false)
 		_, pushErr := w.Push(t.Context(), Target{Repository: repository, Branch: "out"})
 		_, holdsErr := Holds(t.Context(), repository, "out", strings.Repeat("1", 40))
 		for _, err := range []error{cloneErr, pushErr, holdsErr} {

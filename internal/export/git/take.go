@@ -9,6 +9,7 @@ import (
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/text"
 )
 
@@ -18,13 +19,14 @@ type taken struct {
 	take                 export.Take
 	target               Target
 	declaredPath, output string
+	git                  spec.GitTarget
 	// fingerprint is taken before the files are read, so a change in between shows as one.
 	fingerprint string
 }
 
 // Stage captures the directory, and reaches no remote.
 func (d Destination) Stage(ctx context.Context, take export.Take) (export.Staged, error) {
-	t := &taken{take: take, declaredPath: d.Export.Path, output: Output(*d.Export.Git)}
+	t := &taken{take: take, declaredPath: d.Export.Path, output: Output(*d.Export.Git), git: *d.Export.Git}
 	var err error
 	if t.target, err = d.target(take.Request); err == nil && t.target.Previous == "" {
 		t.target.Previous, err = take.History.LastPublished(ctx, t.output)
@@ -36,11 +38,11 @@ func (d Destination) Stage(ctx context.Context, take export.Take) (export.Staged
 	if err != nil {
 		return nil, err
 	}
-	spec := take.Spec(d.Export)
-	box.Pushed, spec.Progress, t.target.MayPush = t.target.Previous, take.Progress, take.MayPublish
+	what := take.Spec(d.Export)
+	box.Pushed, what.Progress, t.target.MayPush = t.target.Previous, take.Progress, take.MayPublish
 	t.fingerprint = take.Sandbox.Files.Fingerprint(ctx, take.At, d.Export.Exclude)
 	err = take.Freeze(ctx, func(ctx context.Context) (err error) {
-		t.work, err = Capture(ctx, box, spec)
+		t.work, err = Capture(ctx, box, what)
 		return err
 	})
 	if err == nil {
@@ -55,19 +57,19 @@ func (t *taken) Discard() { t.work.Close() }
 
 func (t *taken) Publish(ctx context.Context) (record.Receipt, error) {
 	problem.Step(ctx, "pushing to "+t.output)
-	commit, err := t.work.Push(ctx, t.target)
-	if errors.Is(err, ErrShallow) {
-		err = t.adviseOnShallow(err)
-	}
+	commit, otherBranch, err := t.push(ctx)
 	var state State
 	if err == nil {
 		state, err = t.work.Inspect(ctx)
 	}
-	if err == nil {
+	if err == nil && otherBranch == "" {
 		err = t.take.History.RecordPublished(ctx, t.output, commit)
 	}
 	if err != nil {
 		return record.Receipt{}, err
+	}
+	if otherBranch != "" {
+		t.output = Output(spec.GitTarget{Repository: t.git.Repository, Branch: otherBranch})
 	}
 	if len(state.Left) > 0 {
 		problem.Warn(ctx, problem.New("Work not pushed", "The push from sandbox %s to %s does not carry: %s.\n\n"+
@@ -77,10 +79,42 @@ func (t *taken) Publish(ctx context.Context) (record.Receipt, error) {
 	return record.Receipt{
 		At: t.take.Now(), Output: t.output, Files: state.Files, Bytes: state.Bytes, Watch: t.take.At.Path,
 		Push: &record.Push{
-			Commit: commit, Head: state.Head, Tree: state.Tree, Left: state.Left, Elsewhere: state.Elsewhere,
+			Commit: commit, Branch: otherBranch, Head: state.Head, Tree: state.Tree, Left: state.Left, Elsewhere: state.Elsewhere,
 			Fingerprint: t.fingerprint, Outside: state.Outside,
 		},
 	}, nil
+}
+
+// push tries the export's own branch first, even after one that went elsewhere. It gives the branch if it is another.
+func (t *taken) push(ctx context.Context) (commit, otherBranch string, err error) {
+	commit, err = t.work.Push(ctx, t.target)
+	if last := pushOf(t.take.Last); err == nil && commit == last.Commit {
+		otherBranch = last.Branch
+	}
+	if errors.Is(err, ErrMoved) && t.git.OnDiverged == spec.OnDivergedNewBranch {
+		other := t.target
+		other.Branch += "-" + t.take.Sandbox.ID
+		if commit, err = t.work.Push(ctx, other); err == nil {
+			problem.Warn(ctx, problem.New("Pushed to a new branch",
+				"Branch %q has commits that sandbox %s has not merged, so its work is on %q. Merge the two on the remote, or %s",
+				t.target.Branch, t.take.Sandbox.Label, other.Branch, t.howToMerge()))
+		}
+		otherBranch = other.Branch
+	}
+	switch {
+	case errors.Is(err, ErrShallow):
+		err = t.adviseOnShallow(err)
+	case errors.Is(err, ErrMoved) && t.work.state.Head == "":
+		err = fmt.Errorf(`%w. The sandbox has no commit to merge it with, so export to another branch, or set on_diverged = "new_branch"`, err)
+	case errors.Is(err, ErrMoved):
+		err = fmt.Errorf(`%w. Set on_diverged = "new_branch", or %s`, err, t.howToMerge())
+	}
+	return commit, otherBranch, err
+}
+
+func (t *taken) howToMerge() string {
+	return fmt.Sprintf("bring the branch in as %q, commit and merge it in the sandbox, and export again:\n  %s",
+		"origin/"+t.target.Branch, text.Line(t.take.CommandLine("fetch", t.take.Sandbox.ID)))
 }
 
 func (t *taken) adviseOnShallow(err error) error {
