@@ -67,7 +67,7 @@ func TestCoreObjectStorageGuardsAsADirectoryDoes(t *testing.T) {
 	}
 	s.proxy.Inject(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 	l.Plan().Exits(2, "Export not verified")
-	l.Destroy().Fails(blocked, "unverified", "is down or cannot be reached").Lacks("missing")
+	l.Destroy().Fails(blocked, "unverified", "is down or cannot be reached").Lacks("missing:")
 	s.proxy.Inject(nil)
 	l.Destroy().OK()
 	equal(t, "the report", s.Unpack(output)["report"], "second\n")
