@@ -109,7 +109,7 @@ linters:
               desc: *tests
         pure:
           list-mode: lax
-          files: ["**/internal/guard/**", "**/internal/budget/**", "**/internal/spec/**", "**/internal/sandbox/**", "!$test"]
+          files: ["**/internal/guard/**", "**/internal/budget/**", "**/internal/spec/**", "**/internal/sandbox/**", "**/internal/supervisor/egress/**", "!$test"]
           deny:
             - pkg: os
               desc: &pure this package does no I/O

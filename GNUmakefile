@@ -22,11 +22,14 @@ GO_TEST = go test -count=1 -timeout 20m -parallel 6
 .DEFAULT_GOAL := build
 .PHONY: supervisor build cross install test test-core test-race test-podman demo lint docs docs-check bench soak
 
+PREBUILT := internal/supervisor/payload/prebuilt
+
 supervisor:
-	for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' \
-			-o internal/supervisor/payload/prebuilt/linux-$$arch ./internal/supervisor/cmd || exit; \
-	done
+	for arch in amd64 arm64; do for program in cmd gateway; do \
+		binary=$(PREBUILT)/linux-$$arch-$$program; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' -o $$binary ./internal/supervisor/$$program && \
+			{ gzip -dc $$binary.gz 2>/dev/null | cmp -s - $$binary || gzip -nc $$binary >$$binary.gz; } || exit; \
+	done; done
 
 build: supervisor
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o $(BINARY) .

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the root file system of a Debian with curl, git, ssh, Python and Node,
-# of over 400 MB, as a tar archive. The benchmarks make their large image from it.
+# of over 400 MB, as a tar archive. The benchmarks and the tests of egress make an image from it.
 #
 #   debian-root.sh ARCHIVE
 #

@@ -3,7 +3,7 @@
 #
 #   tools.sh golangci-lint|goreleaser|tofu|terraform|podman|tfplugindocs|minio|rclone
 #   tools.sh peer             the plugin directory of the Docker provider, for benchmarks
-#   tools.sh debian           a large root file system as a tar archive, for benchmarks
+#   tools.sh debian           a large root file system as a tar archive, for benchmarks and network tests
 #   tools.sh first-release    the provider as first released, for the upgrade
 #                             test. Exits with 3 if git's history lacks it
 #

@@ -13,6 +13,7 @@ programs=(git:git make:make ps:procps)
 if [[ $(uname) == Linux && $EUID == 0 ]]; then
   # As root some tests start engines of their own, several at once, even if another engine answers.
   need_engine_tools dockerd:docker.io "${programs[@]}"
+  "$scripts/tools.sh" debian >/dev/null
 else
   need "${programs[@]}"
 fi

@@ -24,6 +24,7 @@ type Backend interface {
 	Records
 	Runtime
 	Snapshots
+	Networks
 	// Info is asked once and remembered.
 	Info(ctx context.Context) (Info, error)
 	// Host names the back end in messages.

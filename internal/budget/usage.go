@@ -2,6 +2,7 @@
 package budget
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -115,7 +116,7 @@ func journalRun(s *record.Sandbox, r run) {
 		}
 		entry := record.Event{Time: event.Time, Kind: record.Kind(event.Kind), ID: event.ID, Reason: event.Reason, Detail: event.Detail}
 		if result := event.Result; result != nil {
-			entry.Status, entry.Reason, entry.ExitCode = string(result.Outcome), string(result.Stop), &result.ExitCode
+			entry.Status, entry.Reason, entry.ExitCode = string(result.Outcome), cmp.Or(string(result.Stop), event.Reason), &result.ExitCode
 			if event.Kind == wire.ExecFinished {
 				entry.DurationSeconds = new(Seconds(result.Duration))
 			}

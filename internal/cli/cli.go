@@ -22,6 +22,7 @@ import (
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/source"
+	"terraform-provider-sandbox/internal/supervisor/egress"
 	"terraform-provider-sandbox/internal/text"
 )
 
@@ -135,7 +136,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.options.Owner, "owner", "", "the owner to act as (default: $SANDBOX_OWNER)")
 	flags.StringVar(&a.options.JournalDir, "journal-dir", "", "where journals of removed sandboxes are (default: $SANDBOX_JOURNAL_DIR)")
 	flags.StringVar(&a.options.S3.Profile, "s3-profile", "", "the AWS profile for object stores (default: as the AWS CLI finds it)")
-	root.AddCommand(a.ls(), a.attach(), a.exec(), a.start(), a.stop(), a.logs(), a.wait(), a.export(), a.forget(), a.fetch(), a.journal(), a.fork(), a.reset(), a.rm(), a.gc(), a.install())
+	root.AddCommand(a.ls(), a.attach(), a.exec(), a.start(), a.stop(), a.logs(), a.wait(), a.export(), a.forget(), a.fetch(), a.egress(), a.journal(), a.fork(), a.reset(), a.rm(), a.gc(), a.install())
 	return root
 }
 
@@ -168,7 +169,7 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 }
 
 // printJSON escapes what is not ASCII, since JSON alone lets some control codes through.
-func printJSON[T listing | sandboxRow | []exportRow | []source.Moved | []backend.Collected | record.Event | logRow](to io.Writer, value T) error {
+func printJSON[T listing | sandboxRow | []exportRow | []source.Moved | []egress.Tally | []string | []backend.Collected | record.Event | logRow](to io.Writer, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err

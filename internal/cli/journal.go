@@ -43,7 +43,7 @@ func (a *app) journal() *cobra.Command {
 }
 
 func describe(e record.Event) string {
-	parts := []string{e.ID, e.Name, e.Path, e.Status, e.Reason}
+	parts := []string{e.ID, e.Name, e.Path, hostAndPort(e.Host, e.Port), e.Status, e.Reason}
 	if e.ExitCode != nil {
 		parts = append(parts, "exit "+strconv.Itoa(*e.ExitCode))
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"terraform-provider-sandbox/internal/network"
+
 	"terraform-provider-sandbox/internal/backend/docker"
 	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/hoststate"
@@ -24,6 +26,7 @@ type Settings struct {
 	JournalDir    string
 	EngineTimeout spec.Duration
 	S3            objectstore.Settings
+	Gateway       network.Settings
 	// Terraform says that the manager serves a Terraform run.
 	Terraform bool
 }
@@ -46,13 +49,15 @@ func Open(s Settings) (*lifecycle.Manager, error) {
 			return nil, fmt.Errorf("the journal directory is not valid: %w", err)
 		}
 	}
+	s.Gateway.Proxy = cmp.Or(s.Gateway.Proxy, os.Getenv("SANDBOX_EGRESS_PROXY"))
+	s.Gateway.CAFile = cmp.Or(s.Gateway.CAFile, os.Getenv("SANDBOX_EGRESS_CA_FILE"))
 	engine := docker.New(docker.Options{
 		Connection: s.Connection, Owner: s.Owner, Timeout: cmp.Or(timeout, docker.DefaultTimeout),
 		CacheDir: filepath.Join(hoststate.Dir(), "cache"), CommandLine: s.commandLine(),
 	})
 	return lifecycle.New(engine, lifecycle.Options{
 		Owner: s.Owner, StateDir: hoststate.Dir(), JournalDir: s.JournalDir, Terraform: s.Terraform, CommandLine: s.commandLine(),
-		Discarded: guard.ParseDiscarded(os.Getenv(guard.DiscardVariable)), S3: s.S3,
+		Discarded: guard.ParseDiscarded(os.Getenv(guard.DiscardVariable)), S3: s.S3, Gateway: s.Gateway,
 	}), nil
 }
 

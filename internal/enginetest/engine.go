@@ -81,10 +81,10 @@ func (l *Lab) FileIn(name, path string) (content string, found bool) {
 	return content, found
 }
 
-// Owned lists the lab's objects of a kind: "container", "volume" or "image". role, if given, narrows that.
+// Owned lists the lab's objects of a kind: "container", "volume", "network" or "image". role, if given, narrows that.
 func (l *Lab) Owned(kind string, role ...string) []string {
 	l.T.Helper()
-	format := map[string]string{"container": "{{.Names}}", "volume": "{{.Name}}", "image": "{{.ID}}"}[kind]
+	format := map[string]string{"container": "{{.Names}}", "volume": "{{.Name}}", "network": "{{.Name}}", "image": "{{.ID}}"}[kind]
 	list := func(label string) []string {
 		args := []string{kind, "ls", "--filter", "label=" + label, "--format", format}
 		if kind == "container" {
@@ -103,14 +103,18 @@ func (l *Lab) Owned(kind string, role ...string) []string {
 
 // Purge removes everything that has the lab's owner.
 func (l *Lab) Purge() {
-	for _, kind := range []string{"container", "volume", "image"} {
+	for _, kind := range []string{"container", "volume", "image", "network"} {
 		// Not through Run, which would register a clean-up during the clean-up.
 		args := []string{kind, "ls", "-q", "--filter", "label=" + OwnerLabel + "=" + l.Owner}
 		if kind == "container" {
 			args = append(args, "--all")
 		}
 		if out, _ := l.Command("docker", args...).Output(); len(out) > 0 {
-			_ = l.Command("docker", append([]string{kind, "rm", "--force"}, strings.Fields(string(out))...)...).Run()
+			remove := []string{kind, "rm", "--force"}
+			if kind == "network" {
+				remove = remove[:2] // which has no such flag in 20.10
+			}
+			_ = l.Command("docker", append(remove, strings.Fields(string(out))...)...).Run()
 		}
 	}
 }

@@ -36,6 +36,9 @@ func (m *Manager) withNewRecord(ctx context.Context, s *sandbox.Sandbox, build f
 	if err == nil {
 		_, err = m.withRecordLock(ctx, r, func(ctx context.Context, tx *txn) error {
 			*tx.doc() = *s.Sandbox
+			if err := tx.giveGatewaySettings(ctx); err != nil {
+				return err
+			}
 			return build(ctx, tx)
 		})
 	}
@@ -60,8 +63,7 @@ func (m *Manager) finishCreating(ctx context.Context, s *sandbox.Sandbox, failur
 		return s, err
 	}
 	m.holdPresence(created)
-	m.checkService(ctx, created)
-	return created, nil
+	return created, m.checkService(ctx, created)
 }
 
 // draft checks all that can be checked before anything is made.
@@ -78,6 +80,9 @@ func (m *Manager) draft(ctx context.Context, config spec.Sandbox) (*sandbox.Sand
 	}
 	if err != nil {
 		return nil, err
+	}
+	if config.RunEntrypoint && len(doc.Service()) == 0 {
+		return nil, problem.New("No entrypoint", "The image has neither an entrypoint nor a command. Set service, or remove run_entrypoint.").At("run_entrypoint")
 	}
 	for _, mount := range config.Mounts {
 		// An absolute path is the engine's host's, which may not be this one.
@@ -103,6 +108,9 @@ func (m *Manager) identify(ctx context.Context, doc *record.Sandbox) (*sandbox.S
 	if err := m.checkNameFree(ctx, doc.Spec.Name); err != nil {
 		return nil, err
 	}
+	if err := m.Networks.Join(ctx, doc); err != nil {
+		return nil, err
+	}
 	doc.ID, doc.Owner, doc.Storage = spec.NewID("sbx"), m.options.Owner, info.Storage
 	doc.Spec.Name, doc.Disk.ID, doc.Disk.State = cmp.Or(doc.Spec.Name, doc.ID), spec.NewID("disk"), record.DiskPreparing
 	origin := cmp.Or(doc.CopyOf, doc.Spec.TemplateID, doc.Spec.Image)
@@ -114,7 +122,7 @@ func (m *Manager) identify(ctx context.Context, doc *record.Sandbox) (*sandbox.S
 func (tx *txn) build(ctx context.Context) (err error) {
 	config := tx.Spec
 	// If the image is all that it needs, one write of the record will do.
-	bare := tx.Forked || tx.RunsAsRoot() && config.Source == nil && len(config.Files)+len(config.Setup) == 0 && config.WorkspaceID == ""
+	bare := tx.Forked || tx.RunsAsRoot() && config.Source == nil && len(config.Files)+len(config.Setup) == 0 && config.WorkspaceID == "" && config.Ready == nil
 	if bare {
 		tx.Created, tx.Disk.State = true, record.DiskReady
 		budget.ArmForStart(tx.doc(), tx.now())
@@ -129,7 +137,12 @@ func (tx *txn) build(ctx context.Context) (err error) {
 		err = disk.MakeLogDirectory(ctx, tx.Instance.Disk())
 	}
 	if err == nil && config.Mode != wire.ModeStopped && !tx.Spent() {
-		err = tx.start(ctx)
+		// One that never becomes ready was never finished, and goes.
+		if err = tx.start(ctx); err == nil && !bare && config.Ready != nil {
+			if err = tx.refresh(ctx); err == nil {
+				err = tx.m.awaitReady(ctx, tx.Sandbox)
+			}
+		}
 	}
 	switch {
 	case err != nil && !bare:

@@ -44,12 +44,15 @@ func (tx *txn) removeDisk(ctx context.Context) error {
 		return err
 	}
 	// The record gets no such event, in case the removal fails.
-	final := record.Journal{Events: slices.Clone(tx.Journal.Events)}
-	final.Add(tx.dated(record.Event{Kind: record.Removed, UsedSeconds: new(budget.Seconds(tx.Used))}))
-	if err := tx.m.saveJournal(tx.ID, final.Events); err != nil {
+	final, err := tx.m.wholeJournal(ctx, tx.Sandbox)
+	if err != nil {
 		return err
 	}
-	err := tx.removeInstance(ctx)
+	final = append(final, tx.dated(record.Event{Kind: record.Removed, UsedSeconds: new(budget.Seconds(tx.Used))}))
+	if err := tx.m.saveJournal(tx.ID, final); err != nil {
+		return err
+	}
+	err = tx.removeInstance(ctx)
 	if err != nil && !problem.Interrupted(ctx, err) {
 		// The sandbox stays, so the journal must not say otherwise.
 		err = errors.Join(err, tx.m.saveJournal(tx.ID, tx.Journal.Events))
@@ -67,6 +70,12 @@ func (tx *txn) remove(ctx context.Context) error {
 	}
 	if tx.CopyOf != "" || tx.Base.ID == "" || tx.HasParts {
 		if err := backend.DeleteParts(ctx, tx.m.backend, tx.lock, tx.ID, ""); err != nil {
+			return err
+		}
+	}
+	// A record that was never written does not say whether there is a gateway.
+	if tx.Spec.Egress != nil || tx.Base.ID == "" {
+		if err := tx.gateway().Remove(ctx); err != nil {
 			return err
 		}
 	}

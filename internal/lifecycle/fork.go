@@ -10,7 +10,7 @@ import (
 	"terraform-provider-sandbox/internal/spec"
 )
 
-// Fork makes a sandbox with a copy of another's disk and settings, an unused budget, and no ports or exports.
+// Fork makes a sandbox with a copy of another's disk and settings, an unused budget, and no ports, aliases, secrets or exports.
 func (m *Manager) Fork(ctx context.Context, id, name string) (*sandbox.Sandbox, error) {
 	if err := spec.ValidateName(name); err != nil {
 		return nil, err
@@ -18,7 +18,7 @@ func (m *Manager) Fork(ctx context.Context, id, name string) (*sandbox.Sandbox, 
 	s, err := m.draftCopy(ctx, id, func(from *record.Sandbox) *record.Sandbox {
 		doc := &record.Sandbox{Spec: from.Spec, Base: from.Base, HostDirs: from.HostDirs, Forked: true}
 		// A workspace takes one sandbox at a time, so the fork has the working directory on its own disk.
-		doc.Spec.Name, doc.Spec.Ports, doc.Spec.WorkspaceID = name, nil, ""
+		doc.Spec.Name, doc.Spec.Ports, doc.Spec.Aliases, doc.Spec.WorkspaceID = name, nil, nil, ""
 		if from.Timebox != nil && from.Lease.LiftedAt.IsZero() {
 			doc.Timebox = new(*from.Timebox)
 			doc.Timebox.ID, doc.Timebox.Orphaned = spec.NewID("tbx"), true

@@ -93,7 +93,7 @@ func (m *Manager) History(ctx context.Context, ref string) ([]record.Event, erro
 	} else if err == nil {
 		var s *sandbox.Sandbox
 		if s, err = m.Observe(ctx, id); err == nil {
-			return s.Journal.Events, nil
+			return m.wholeJournal(ctx, s)
 		}
 	}
 	if !errors.Is(err, problem.ErrGone) {

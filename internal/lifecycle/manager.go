@@ -7,6 +7,8 @@ import (
 	"context"
 	"path/filepath"
 
+	"terraform-provider-sandbox/internal/network"
+
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/hoststate"
@@ -32,12 +34,14 @@ type Options struct {
 	// Discarded has the sandboxes whose work the user has given up, as they were typed.
 	Discarded []string
 	S3        objectstore.Settings
+	Gateway   network.Settings
 }
 
 // Manager is one run on one back end. It is safe for concurrent use.
 type Manager struct {
 	Workspaces workspace.Store
 	Templates  template.Store
+	Networks   network.Store
 
 	options   Options
 	backend   backend.Backend
@@ -53,6 +57,7 @@ func New(b backend.Backend, options Options) *Manager {
 		options: options, backend: b, hostPaths: hoststate.NewPaths(options.StateDir, options.Terraform), run: tfrun.New(),
 		stores:     objectstore.New(options.S3),
 		Workspaces: workspace.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine, Discarded: options.Discarded},
+		Networks:   network.Store{Backend: b, Owner: options.Owner},
 		Templates:  template.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine},
 	}
 }

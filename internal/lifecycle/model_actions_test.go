@@ -109,6 +109,9 @@ func (w *modelWorld) create(i int) {
 		Name: w.unique("lab"), Image: memory.Image, Pull: spec.PullMissing, Workdir: "/workspace", Network: "none",
 		WarmWindow: "10s", IdleTimeout: "10m", PresenceAware: true,
 	})}
+	if config.Egress {
+		s.config.Egress = &spec.Egress{}
+	}
 	if config.Template && w.template == "" {
 		w.must(w.buildTemplate(nil).err)
 	}

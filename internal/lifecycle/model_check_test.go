@@ -74,6 +74,10 @@ func (w *modelWorld) look(s *modelSandbox) {
 	s.instance, s.disk = "", modelFiles{}
 	r, err := w.engine.Client("").FindRecord(context.Background(), backend.KindSandbox, s.id)
 	if s.gone = errors.Is(err, backend.ErrNotFound); s.gone {
+		// A run that had lost its lock may start one too late, which gc clears.
+		if _, left := w.engine.Gateways()[s.id]; left && !w.stalled {
+			w.fail("%s is gone, and its gateway is not", s.config.Name)
+		}
 		return
 	}
 	document, err := r.Get(context.Background())

@@ -24,9 +24,9 @@ type modelSequence struct {
 }
 
 type modelConfig struct {
-	Workspace, Reclaim, Disposable, Template, Expires bool
-	Mode                                              wire.Mode
-	Required                                          []string
+	Workspace, Reclaim, Disposable, Template, Expires, Egress bool
+	Mode                                                      wire.Mode
+	Required                                                  []string
 	// File is what `files` puts in modelConfiguredFile, if anything.
 	File int
 }
@@ -78,7 +78,7 @@ func modelOneIn(t *rapid.T, n int) bool { return modelPick(t, append(make([]bool
 func modelDrawConfig(t *rapid.T) modelConfig {
 	return modelConfig{
 		Workspace: modelOneIn(t, 3), Reclaim: modelOneIn(t, 2), Disposable: modelOneIn(t, 5), File: modelPick(t, 0, 0, 1, 2),
-		Template: modelOneIn(t, 4), Expires: modelOneIn(t, 3),
+		Template: modelOneIn(t, 4), Expires: modelOneIn(t, 3), Egress: modelOneIn(t, 6),
 		Mode:     modelPick(t, "", "", "", "", wire.ModeKeepAlive, wire.ModeStopped),
 		Required: modelPick(t, nil, nil, nil, []string{"/workspace/logs"}, []string{"/workspace/out", "/data/out"}),
 	}

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/workspace"
 )
 
@@ -90,7 +91,11 @@ func (tx *txn) resolveBase(ctx context.Context) error {
 }
 
 func (tx *txn) createInstance(ctx context.Context, snapshot string) error {
+	tx.Disk.Supervisor = wire.Generation
 	err := tx.lock.Check(ctx)
+	if err == nil {
+		err = tx.m.Networks.Confirm(ctx, tx.doc())
+	}
 	if err == nil {
 		err = tx.m.backend.Create(ctx, tx.record, tx.doc(), snapshot)
 	}

@@ -47,7 +47,7 @@ func (m *Manager) Reset(ctx context.Context, id string, keepWorkdir bool) (*sand
 		return tx.wake(ctx, false)
 	})
 	if err == nil {
-		m.checkService(ctx, s)
+		err = m.checkService(ctx, s)
 	}
 	return s, err
 }

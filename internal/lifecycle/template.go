@@ -115,7 +115,10 @@ func (m *Manager) resolveTemplate(ctx context.Context, doc *record.Sandbox) erro
 
 // checkOwnImage is for a sandbox whose image the provider made, which no registry can give again.
 func (m *Manager) checkOwnImage(ctx context.Context, doc *record.Sandbox) error {
-	_, err := m.backend.ResolveImage(ctx, doc.Base.ID, spec.PullNever)
+	image, err := m.backend.ResolveImage(ctx, doc.Base.ID, spec.PullNever)
+	if err == nil {
+		doc.Base.Start = image.Start
+	}
 	if !errors.Is(err, backend.ErrNotFound) {
 		return err
 	} else if doc.CopyOf != "" {

@@ -49,6 +49,7 @@ func (m *Manager) SetTimebox(ctx context.Context, id string, box record.Timebox)
 	})
 	if err == nil {
 		m.holdPresence(s)
+		err = m.awaitReady(ctx, s)
 	}
 	return s, err
 }

@@ -35,6 +35,14 @@ func (m *Manager) Update(ctx context.Context, id string, next spec.Sandbox) (*sa
 			return err
 		}
 		next.Workdir = cmp.Or(next.Workdir, tx.Spec.Workdir)
+		if next.Ready != nil || next.ServiceRestart != "" {
+			if err := m.checkSupervisor(tx.Sandbox, "ready and service_restart"); err != nil {
+				return err
+			}
+		}
+		if err := m.options.Gateway.Give(ctx, tx.gateway(), tx.doc()); err != nil {
+			return err
+		}
 		// This comes first, since what follows may reclaim the disk.
 		if exporter.Loosens(tx.Spec, next) {
 			err := m.withExporter(ctx, tx.Sandbox, func(x *exporter.Exporter) error {
@@ -49,8 +57,12 @@ func (m *Manager) Update(ctx context.Context, id string, next spec.Sandbox) (*sa
 		if next.Mode == wire.ModeStopped && (tx.Spec.Mode != wire.ModeStopped || tx.Spec.OnStop != next.OnStop) {
 			return tx.reconfigureStopped(ctx, next)
 		}
-		if err := tx.reconfigure(ctx, next); err != nil || !tx.NeedsStart() {
+		if err := tx.reconfigure(ctx, next); err != nil {
 			return err
+		} else if tx.State.Running && m.lacksGateway(ctx, tx.Sandbox) {
+			return tx.startGateway(ctx)
+		} else if !tx.NeedsStart() {
+			return nil
 		}
 		woke = true
 		return tx.wake(ctx, false)
@@ -58,7 +70,7 @@ func (m *Manager) Update(ctx context.Context, id string, next spec.Sandbox) (*sa
 	if err == nil {
 		m.holdPresence(s)
 		if woke {
-			m.checkService(ctx, s)
+			err = m.checkService(ctx, s)
 		}
 	}
 	return s, err

@@ -1,16 +1,16 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"terraform-provider-sandbox/internal/budget"
 	"terraform-provider-sandbox/internal/disk"
-	"terraform-provider-sandbox/internal/output"
-	"terraform-provider-sandbox/internal/poll"
 	"terraform-provider-sandbox/internal/problem"
-	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/units"
@@ -20,7 +20,7 @@ import (
 // stops meanwhile, its supervisor refuses the command and the caller tries again.
 func (m *Manager) wake(ctx context.Context, id string) (*sandbox.Sandbox, error) {
 	s, err := m.observeOwn(ctx, id)
-	if err == nil && (!s.State.Running || !s.HasDisk() || s.State.Paused || s.Spent()) {
+	if err == nil && (!s.State.Running || !s.HasDisk() || s.State.Paused || s.Spent() || m.lacksGateway(ctx, s)) {
 		s, err = m.withLock(ctx, id, func(ctx context.Context, tx *txn) error { return tx.wake(ctx, false) })
 	}
 	if err != nil {
@@ -28,7 +28,7 @@ func (m *Manager) wake(ctx context.Context, id string) (*sandbox.Sandbox, error)
 	}
 	m.run.NoteDisk(id, s.Disk.ID)
 	m.holdPresence(s)
-	return s, nil
+	return s, m.awaitReady(ctx, s)
 }
 
 // Start wakes a sandbox for one warm window.
@@ -51,7 +51,7 @@ func (m *Manager) Start(ctx context.Context, id string) (*sandbox.Sandbox, error
 			"Check its memory limit and its runtime. For what it printed:\n  docker logs %s", tx.Label(), tx.State.ID)
 	})
 	if err == nil {
-		m.checkService(ctx, s)
+		err = m.checkService(ctx, s)
 	}
 	return s, err
 }
@@ -73,7 +73,11 @@ func (tx *txn) wake(ctx context.Context, forWindow bool) error {
 	case tx.Spent():
 		return spentProblem(tx.Sandbox)
 	case tx.State.Running && tx.HasDisk():
-		if err := tx.resume(ctx); err != nil || !forWindow {
+		err := tx.resume(ctx)
+		if err == nil && tx.m.lacksGateway(ctx, tx.Sandbox) {
+			err = tx.startGateway(ctx)
+		}
+		if err != nil || !forWindow {
 			return err
 		}
 		tx.VisitAt = tx.now()
@@ -118,8 +122,15 @@ func (tx *txn) start(ctx context.Context) error {
 	if err := tx.lock.Check(ctx); err != nil {
 		return err
 	}
+	if err := tx.m.Networks.Confirm(ctx, tx.doc()); err != nil {
+		return err
+	}
 	problem.Step(ctx, "starting "+tx.Label())
-	return tx.Instance.Start(ctx, tx.doc())
+	// The two start side by side: the supervisor waits a moment for its gateway.
+	var gateway errgroup.Group
+	gateway.Go(func() error { return tx.startGateway(ctx) })
+	err := tx.Instance.Start(ctx, tx.doc())
+	return cmp.Or(err, gateway.Wait())
 }
 
 func (tx *txn) ensureStarted(ctx context.Context) (*sandbox.Sandbox, error) {
@@ -149,25 +160,4 @@ func spentProblem(s *sandbox.Sandbox) error {
 	}
 	return problem.New(title,
 		"Sandbox %s %s of its timebox to run it again. Its files are kept, and exporting and destroying it still work.", s.Label(), limit)
-}
-
-// checkService gives a service that has just started a moment to fail, so that the run that started it can say so.
-func (m *Manager) checkService(ctx context.Context, s *sandbox.Sandbox) {
-	if len(s.Spec.Service) == 0 || !s.State.Running || poll.Sleep(ctx, 300*time.Millisecond-s.Now.Sub(s.State.StartedAt)) != nil {
-		return
-	}
-	if again, err := m.Observe(ctx, s.ID); err == nil {
-		m.warnOfService(ctx, again)
-	}
-}
-
-// warnOfService reports a service that has exited in the latest run.
-func (m *Manager) warnOfService(ctx context.Context, s *sandbox.Sandbox) {
-	exit, exited := s.Journal.Last(record.ServiceExited, "")
-	if started, _ := s.Journal.Last(record.Started, ""); exited && exit.ExitCode != nil && !exit.Time.Before(started.Time) {
-		problem.Warn(ctx, problem.New("Service exited",
-			"The service of sandbox %s exited with code %d. The sandbox stays, and the service runs again at its next start.%s\n\n"+
-				"For all its output:\n  %s",
-			s.Label(), *exit.ExitCode, output.Quote("its output", exit.Detail), m.commandLine("logs", s.ID)).At("service"))
-	}
 }

@@ -121,10 +121,7 @@ func (r *exportResource) Delete(ctx context.Context, req resource.DeleteRequest,
 func (r *exportResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	ctx, end := r.begin(ctx, &resp.Diagnostics)
 	defer end()
-	sandboxID, which, _ := strings.Cut(req.ID, ":")
-	if req.ID == "" {
-		sandboxID, which = importID(ctx, req, "sandbox_id", &resp.Diagnostics), importID(ctx, req, "id", &resp.Diagnostics)
-	}
+	sandboxID, which := importPair(ctx, req, &resp.Diagnostics)
 	if !r.ready(&resp.Diagnostics) {
 		return
 	}

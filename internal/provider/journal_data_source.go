@@ -27,6 +27,8 @@ type eventModel struct {
 	Path            *string     `tfsdk:"path"`
 	Detail          *string     `tfsdk:"detail"`
 	Status          *string     `tfsdk:"status"`
+	Host            *string     `tfsdk:"host"`
+	Port            *int        `tfsdk:"port"`
 	ExitCode        *int        `tfsdk:"exit_code"`
 	DurationSeconds *float64    `tfsdk:"duration_seconds"`
 	UsedSeconds     *float64    `tfsdk:"used_seconds"`
@@ -36,7 +38,7 @@ type eventModel struct {
 func eventModelOf(e record.Event) eventModel {
 	return eventModel{
 		Time: e.Time.Format(time.RFC3339Nano), Kind: e.Kind, ID: optional(e.ID), Name: optional(e.Name), Reason: optional(e.Reason), Path: optional(e.Path),
-		Detail: optional(e.Detail), Status: optional(e.Status), ExitCode: e.ExitCode, DurationSeconds: e.DurationSeconds, UsedSeconds: e.UsedSeconds, Count: optional(e.Count),
+		Detail: optional(e.Detail), Status: optional(e.Status), ExitCode: e.ExitCode, DurationSeconds: e.DurationSeconds, UsedSeconds: e.UsedSeconds, Count: optional(e.Count), Host: optional(e.Host), Port: optional(e.Port),
 	}
 }
 
@@ -60,10 +62,12 @@ func (d *journalDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 					"path":             dataString("The path that was exported or forgotten."),
 					"detail":           dataString("The image, a command's program, an export's output, or the end of the service's output."),
 					"status":           dataString("How a command ended, or `skipped` for an export."),
+					"host":             dataString("What was denied, at `egress_denied`. `*` stands for all that are not told apart."),
+					"port":             schema.Int64Attribute{MarkdownDescription: "Its port, unless the name was only looked up.", Computed: true},
 					"exit_code":        schema.Int64Attribute{MarkdownDescription: "The exit code of a command or the service.", Computed: true},
 					"duration_seconds": schema.Float64Attribute{MarkdownDescription: "How long a command ran.", Computed: true},
 					"used_seconds":     schema.Float64Attribute{MarkdownDescription: "The sandbox's billed time so far, at `stopped` and `removed`.", Computed: true},
-					"count":            schema.Int64Attribute{MarkdownDescription: "How many old events a `trimmed` one stands for.", Computed: true},
+					"count":            schema.Int64Attribute{MarkdownDescription: "How many events a `trimmed` or `egress_denied` one stands for.", Computed: true},
 				}},
 			},
 		},

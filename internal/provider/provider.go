@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 
+	"terraform-provider-sandbox/internal/network"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -75,6 +77,8 @@ type providerModel struct {
 	Owner         *string                    `tfsdk:"owner"`
 	JournalDir    *string                    `tfsdk:"journal_dir"`
 	EngineTimeout *spec.Duration             `tfsdk:"engine_timeout"`
+	EgressProxy   *string                    `tfsdk:"egress_proxy"`
+	EgressCAFile  *string                    `tfsdk:"egress_ca_file"`
 	S3            *s3Model                   `tfsdk:"s3"`
 }
 
@@ -144,6 +148,14 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 				Optional:            true,
 				Validators:          checks(positiveDuration),
 			},
+			"egress_proxy": schema.StringAttribute{
+				MarkdownDescription: "An HTTP proxy that gateways go through, such as `\"http://user:password@proxy.example.com:3128\"`. Defaults to `SANDBOX_EGRESS_PROXY`.",
+				Optional:            true, Sensitive: true, Validators: checks(spec.ValidateProxy),
+			},
+			"egress_ca_file": schema.StringAttribute{
+				MarkdownDescription: "A PEM file of roots that gateways trust for the hosts of secrets, beside the public ones. Defaults to `SANDBOX_EGRESS_CA_FILE`.",
+				Optional:            true, Validators: checks(nonEmpty),
+			},
 			"s3": schema.SingleNestedAttribute{
 				MarkdownDescription: "The store that `s3://` URLs mean. What is not set here, and the credentials, are found as the AWS CLI finds them. See [object storage](guides/object-storage.md).",
 				Optional:            true,
@@ -175,7 +187,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	p.backend.planned = newPlanned()
 	p.backend.manager, err = connect.Open(connect.Settings{
 		Connection: connection, Owner: value(config.Owner), JournalDir: value(config.JournalDir), EngineTimeout: value(config.EngineTimeout), Terraform: true,
-		S3: config.S3.settings(),
+		S3: config.S3.settings(), Gateway: network.Settings{Proxy: value(config.EgressProxy), CAFile: value(config.EgressCAFile)},
 	})
 	report(&resp.Diagnostics, "Invalid provider configuration", err)
 }
@@ -188,6 +200,8 @@ func (p *Provider) Resources(context.Context) []func() resource.Resource {
 		func() resource.Resource { return &exportResource{p.backend} },
 		func() resource.Resource { return &timeboxResource{p.backend, timeboxName} },
 		func() resource.Resource { return &timeboxResource{p.backend, timeboxAlias} },
+		func() resource.Resource { return &secretResource{p.backend} },
+		func() resource.Resource { return &networkResource{p.backend} },
 		func() resource.Resource { return &templateResource{p.backend} },
 		func() resource.Resource { return &workspaceResource{p.backend} },
 	}

@@ -27,6 +27,8 @@ type sandboxModel struct {
 	Setup           []string       `tfsdk:"setup"`
 	SetupUser       *string        `tfsdk:"setup_user"`
 	Service         []string       `tfsdk:"service"`
+	RunEntrypoint   bool           `tfsdk:"run_entrypoint"`
+	Aliases         []string       `tfsdk:"aliases"`
 	WorkspaceID     *string        `tfsdk:"workspace_id"`
 	Env             stringMap      `tfsdk:"env"`
 	Labels          stringMap      `tfsdk:"labels"`
@@ -63,6 +65,9 @@ type sandboxSettings struct {
 	Disposable      bool                 `tfsdk:"disposable"`
 	RequiredExports []string             `tfsdk:"required_exports"`
 	Agent           []string             `tfsdk:"agent"`
+	ServiceRestart  wire.Restart         `tfsdk:"service_restart"`
+	Ready           *readyModel          `tfsdk:"ready"`
+	Egress          *egressModel         `tfsdk:"egress"`
 	Files           map[string]fileModel `tfsdk:"files"`
 	CPUs            types.Float64        `tfsdk:"cpus"`
 	Memory          *spec.Size           `tfsdk:"memory"`
@@ -93,6 +98,9 @@ type timeoutsModel struct {
 func timeoutOf(set *spec.Duration) time.Duration { return cmp.Or(value(set), defaultTimeout).Value() }
 
 func (m sandboxModel) spec() spec.Sandbox {
+	if m.ServiceRestart == wire.RestartNo {
+		m.ServiceRestart = ""
+	}
 	return spec.Sandbox{
 		Name: m.Name.ValueString(), Image: value(m.Image), TemplateID: value(m.TemplateID), Pull: m.Pull, Mode: m.Mode,
 		WarmWindow: m.WarmWindow, PresenceAware: m.PresenceAware, IdleTimeout: m.IdleTimeout, OnStop: m.OnStop,
@@ -101,7 +109,8 @@ func (m sandboxModel) spec() spec.Sandbox {
 		Service: m.Service, Agent: m.Agent, WorkspaceID: value(m.WorkspaceID),
 		Env: m.Env.set(), Labels: m.Labels.set(), User: value(m.User), Workdir: m.Workdir.ValueString(),
 		Mounts:  convert(m.Mounts, func(mount mountModel) spec.Mount { return spec.Mount(mount) }),
-		Network: m.Network,
+		Network: m.Network, Aliases: m.Aliases, Egress: (*spec.Egress)(m.Egress),
+		RunEntrypoint: m.RunEntrypoint, ServiceRestart: m.ServiceRestart, Ready: m.Ready.spec(),
 		Ports: convert(m.Ports, func(p portModel) spec.Port {
 			return spec.Port{Internal: p.Internal, External: value(p.External), IP: p.IP, Protocol: p.Protocol}
 		}),
@@ -115,7 +124,8 @@ func settingsOf(config spec.Sandbox) sandboxSettings {
 		Pull: config.Pull, Mode: config.Mode, WarmWindow: config.WarmWindow, PresenceAware: config.PresenceAware, IdleTimeout: config.IdleTimeout,
 		OnStop: config.OnStop, Disposable: config.Disposable, RequiredExports: config.RequiredExports, Agent: config.Agent, Files: fileModelsOf(config.Files),
 		CPUs: types.Float64PointerValue(optional(config.CPUs)), Memory: optional(config.Memory), PIDsLimit: config.PIDsLimit,
-		ExpiresAfter: optional(config.ExpiresAfter),
+		ExpiresAfter: optional(config.ExpiresAfter), Egress: (*egressModel)(config.Egress),
+		ServiceRestart: cmp.Or(config.ServiceRestart, wire.RestartNo), Ready: readyModelOf(config.Ready),
 	}
 }
 
@@ -129,7 +139,7 @@ func sandboxModelOf(s *sandbox.Sandbox) sandboxModel {
 		WorkspaceID: optional(config.WorkspaceID), Env: stringMapOf(config.Env), Labels: stringMapOf(config.Labels),
 		User: optional(config.User), Workdir: types.StringValue(config.Workdir),
 		Mounts:  convert(config.Mounts, func(mount spec.Mount) mountModel { return mountModel(mount) }),
-		Network: config.Network,
+		Network: config.Network, Aliases: config.Aliases, RunEntrypoint: config.RunEntrypoint,
 		Ports: convert(config.Ports, func(p spec.Port) portModel {
 			return portModel{Internal: p.Internal, External: optional(p.External), IP: p.IP, Protocol: p.Protocol}
 		}),

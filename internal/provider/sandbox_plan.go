@@ -1,10 +1,13 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	gopath "path"
 	"slices"
+
+	"terraform-provider-sandbox/internal/network"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -18,18 +21,23 @@ import (
 
 // ValidateConfig checks what takes more than one value to see.
 func (r *sandboxResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	var network, workdir, workspace types.String
-	var ports, mounts types.List
+	var workdir, workspace types.String
+	var ports, mounts, aliases types.List
 	var files types.Map
 	diags := &resp.Diagnostics
-	diags.Append(req.Config.GetAttribute(ctx, path.Root("network"), &network)...)
+	joined := checkNetwork(ctx, req.Config, diags)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("aliases"), &aliases)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("workdir"), &workdir)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("workspace_id"), &workspace)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("ports"), &ports)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("mounts"), &mounts)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("files"), &files)...)
 
-	if len(ports.Elements()) > 0 && (network.IsNull() || network.ValueString() == "none") {
+	none := joined.IsNull() || joined.ValueString() == spec.NoNetwork
+	if len(aliases.Elements()) > 0 && (none || joined.ValueString() == spec.Bridge) {
+		report(diags, "", network.HasNoNames(cmp.Or(joined.ValueString(), spec.NoNetwork)))
+	}
+	if len(ports.Elements()) > 0 && none {
 		diags.AddAttributeError(path.Root("ports"), "Ports need a network", `The sandbox has no network, so it cannot publish ports. Set network = "bridge", or remove ports.`)
 	}
 	if !workspace.IsNull() && workdir.ValueString() != "" && gopath.Clean(workdir.ValueString()) == "/" {
@@ -130,6 +138,11 @@ func (r *sandboxResource) planUpdate(ctx context.Context, req resource.ModifyPla
 	var plan sandboxModel
 	if resp.Diagnostics.Append(known.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
+	}
+	// Rules that are not yet known still change in place.
+	var egress types.Object
+	if resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("egress"), &egress)...); !egress.IsUnknown() && state.Egress != nil {
+		unknown["egress"] = false
 	}
 	replacing := spec.Replacements(state.spec(), plan.spec())
 	replacing = append(replacing, slices.DeleteFunc(spec.FixedAttributes(), func(name string) bool { return !unknown[name] })...)

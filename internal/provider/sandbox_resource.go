@@ -75,7 +75,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	state.observe(s, state.Endpoints)
 	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)
-	memo{Sandbox: id, Engine: s.BackendID, Mend: s.NeedsStart()}.write(ctx, resp.Private, &resp.Diagnostics)
+	memo{Sandbox: id, Engine: s.BackendID, Mend: s.NeedsStart() || r.manager.GatewayNeedsMending(ctx, s)}.write(ctx, resp.Private, &resp.Diagnostics)
 }
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {

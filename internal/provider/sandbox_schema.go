@@ -74,7 +74,7 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 		MarkdownDescription: "A container to work in, which cannot be destroyed or replaced until its work is exported. See [the guard](../guides/guard.md) and [the lifecycle](../guides/lifecycle.md).",
 		Attributes: map[string]schema.Attribute{
 			"image": schema.StringAttribute{
-				MarkdownDescription: "Any Linux image, with or without a shell. Its entrypoint is not run, and a tag that moves changes nothing. Give this or `template_id`." + replaces,
+				MarkdownDescription: "Any Linux image, with or without a shell. Its entrypoint is run only under `run_entrypoint`, and a tag that moves changes nothing. Give this or `template_id`." + replaces,
 				Optional:            true, Validators: append(checks(spec.ValidateImage), stringvalidator.ExactlyOneOf(path.MatchRoot("template_id"))),
 			},
 			"template_id": schema.StringAttribute{
@@ -104,9 +104,13 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 			"setup":            stringList("Scripts, for `sh` or the interpreter on their `#!` line, run in order as `setup_user` on each fresh disk, after `source` and `files`. They are off the budget, and nothing that they start is left running."+replaces, spec.ValidateScript),
 			"setup_user":       schema.StringAttribute{MarkdownDescription: setupUserDescription + replaces, Optional: true, Validators: checks(spec.ValidateUser)},
 			"service": schema.ListAttribute{
-				MarkdownDescription: "A program and its arguments, started at every start. It does not keep the sandbox up, and is not restarted if it exits." + replaces,
+				MarkdownDescription: "A program and its arguments, started at every start. It does not keep the sandbox up. Under `run_entrypoint`, it takes the place of the image's command." + replaces,
 				ElementType:         types.StringType, Optional: true, Validators: argv(),
 			},
+			"run_entrypoint": flag("If `true`, the image's entrypoint and command are the service, in the image's own working directory."+replaces, false),
+			"service_restart": defaulted("When the service is started again: `\"no\"`, `\"on_failure\"` or `\"always\"`. The pause doubles from 250 ms to 30 s while it keeps exiting.",
+				string(wire.RestartNo), oneOf(wire.RestartNo, wire.RestartOnFailure, wire.RestartAlways)),
+			"ready": readyAttribute(),
 			"agent": schema.ListAttribute{
 				MarkdownDescription: "The program and arguments that `attach` runs. Defaults to `bash`, or else `sh`.",
 				ElementType:         types.StringType, Optional: true, Validators: argv(),
@@ -137,7 +141,13 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				"target":    schema.StringAttribute{MarkdownDescription: "Where it appears in the sandbox.", Required: true, Validators: checks(spec.ValidateSandboxPath)},
 				"read_only": flag("If `false`, the sandbox writes straight to the host, and destroy rolls nothing back.", true),
 			}),
-			"network": defaulted("`\"none\"`, `\"bridge\"` or the name of an engine network. The host's network is refused."+replaces, "none", checks(spec.ValidateNetwork)),
+			"network": defaulted("`\"none\"`, `\"bridge\"`, or the name of a `sandbox_network` or an engine network. The host's network is refused."+replaces, "none", checks(spec.ValidateNetwork)),
+			"aliases": schema.ListAttribute{
+				MarkdownDescription: "More names by which the others on its network find it." + replaces,
+				ElementType:         types.StringType, Optional: true, Validators: each(spec.ValidateAlias),
+			},
+			"egress": egressAttribute("What may leave a sandbox with no network, or on a `sandbox_network`. Its contents change in place and at once. " +
+				"Adding or removing it replaces the sandbox. See [the network](../guides/network.md)."),
 			"ports": objectList("Ports to publish, which takes a `network`. Traffic on one counts as presence."+replaces, map[string]schema.Attribute{
 				"internal": schema.Int64Attribute{MarkdownDescription: "The port in the sandbox.", Required: true, Validators: port},
 				"external": schema.Int64Attribute{MarkdownDescription: "The port on the engine's host. If unset, the engine chooses one at each start.", Optional: true, Validators: port},

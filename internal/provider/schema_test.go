@@ -58,7 +58,7 @@ func TestTheDocsSayWhichAttributesReplaceASandbox(t *testing.T) {
 	schemas := servedSchemas(t)
 	var documented []string
 	for _, a := range schemas.ResourceSchemas["sandbox"].Block.Attributes {
-		if strings.Contains(a.Description, replaces) {
+		if strings.Contains(a.Description, replaces) || strings.Contains(a.Description, "Adding or removing it replaces the sandbox.") {
 			documented = append(documented, a.Name)
 		}
 	}

@@ -45,6 +45,7 @@ func (r *templateResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 				ElementType:         types.StringType, Optional: true, Validators: environment(),
 			},
 			"network": defaulted("The network during the build alone: `\"none\"`, `\"bridge\"` or the name of an engine network."+rebuilds, "none", checks(spec.ValidateNetwork)),
+			"egress":  egressAttribute("What may leave during the build alone. See [the network](../guides/network.md)." + rebuilds),
 			"secret_env_wo": schema.MapAttribute{
 				MarkdownDescription: "Variables that reach only `setup`. They are in no state, plan, layer, label or history, and their values are masked in the output. " +
 					"What a script itself writes to the disk is kept. Changing them alone builds nothing.",
@@ -89,6 +90,7 @@ type templateModel struct {
 	User            *string              `tfsdk:"user"`
 	Workdir         *string              `tfsdk:"workdir"`
 	Network         string               `tfsdk:"network"`
+	Egress          *egressModel         `tfsdk:"egress"`
 	Secrets         stringMap            `tfsdk:"secret_env_wo"`
 	Triggers        stringMap            `tfsdk:"triggers"`
 	RebuildOnChange bool                 `tfsdk:"rebuild_on_change"`
@@ -108,7 +110,7 @@ func (m templateModel) spec() spec.Template {
 	return spec.Template{
 		Name: value(m.Name), Retain: m.Retain, Image: value(m.Image), TemplateID: value(m.TemplateID), SandboxID: value(m.SandboxID),
 		Pull: m.Pull, Source: m.Source.spec(), Files: filesOf(m.Files), Setup: m.Setup, SetupUser: value(m.SetupUser),
-		Env: m.Env.set(), User: value(m.User), Workdir: value(m.Workdir), Network: m.Network,
+		Env: m.Env.set(), User: value(m.User), Workdir: value(m.Workdir), Network: m.Network, Egress: (*spec.Egress)(m.Egress),
 		Triggers: m.Triggers.set(), RebuildOnChange: m.RebuildOnChange,
 	}
 }
@@ -119,7 +121,7 @@ func templateModelOf(doc *record.Template) templateModel {
 	m := templateModel{
 		Name: optional(c.Name), Retain: c.Retain, Image: optional(c.Image), TemplateID: optional(c.TemplateID), SandboxID: optional(c.SandboxID),
 		Pull: c.Pull, Source: sourceModelOf(c.Source), Files: fileModelsOf(c.Files), Setup: c.Setup, SetupUser: optional(c.SetupUser),
-		Env: stringMapOf(c.Env), User: optional(c.User), Workdir: optional(c.Workdir), Network: c.Network,
+		Env: stringMapOf(c.Env), User: optional(c.User), Workdir: optional(c.Workdir), Network: c.Network, Egress: (*egressModel)(c.Egress),
 		Triggers: stringMapOf(c.Triggers), RebuildOnChange: c.RebuildOnChange,
 	}
 	m.observe(doc)

@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform-provider-sandbox/internal/spec"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/defaults"
@@ -154,4 +156,13 @@ type result struct {
 	identity *tfsdk.ResourceIdentity
 	private  privateData
 	diags    *diag.Diagnostics
+}
+
+// importPair reads <sandbox ID>:<which>, or an identity with sandbox_id and id.
+func importPair(ctx context.Context, req resource.ImportStateRequest, diags *diag.Diagnostics) (sandboxID, which string) {
+	if req.ID == "" {
+		return importID(ctx, req, "sandbox_id", diags), importID(ctx, req, "id", diags)
+	}
+	sandboxID, which, _ = strings.Cut(req.ID, ":")
+	return sandboxID, which
 }

@@ -14,8 +14,10 @@ const (
 type Disk struct {
 	ID    string    `json:"id"`
 	State DiskState `json:"state"`
-	UID   int       `json:"uid,omitempty"`
-	GID   int       `json:"gid,omitempty"`
+	// Supervisor is the wire.Generation of the one that it was made with.
+	Supervisor int `json:"supervisor,omitempty"`
+	UID        int `json:"uid,omitempty"`
+	GID        int `json:"gid,omitempty"`
 	// SourceDigest is of the source directory as it was copied.
 	SourceDigest string `json:"source_digest,omitempty"`
 	// Files lists every path written from the configuration, since a snapshot must leave them out.

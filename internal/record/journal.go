@@ -25,6 +25,9 @@ const (
 	ExecStarted    Kind = "exec_started"
 	ExecFinished   Kind = "exec_finished"
 	ServiceExited  Kind = "service_exited"
+	Ready          Kind = "ready"
+	NotReady       Kind = "not_ready"
+	EgressDenied   Kind = "egress_denied"
 	Exported       Kind = "exported"
 	Forgotten      Kind = "forgotten"
 	Stopped        Kind = "stopped"
@@ -49,12 +52,14 @@ type Event struct {
 	Path   string `json:"path,omitempty"`
 	Detail string `json:"detail,omitempty"`
 	Status string `json:"status,omitempty"`
+	Host   string `json:"host,omitempty"`
+	Port   int    `json:"port,omitempty"`
 
 	ExitCode        *int     `json:"exit_code,omitempty"`
 	DurationSeconds *float64 `json:"duration_seconds,omitempty"`
 	// UsedSeconds is the sandbox's billed time so far.
 	UsedSeconds *float64 `json:"used_seconds,omitempty"`
-	// Count is how many events a Trimmed one stands for.
+	// Count is how many events a Trimmed or an EgressDenied one stands for.
 	Count int `json:"count,omitempty"`
 }
 

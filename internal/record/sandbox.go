@@ -37,6 +37,8 @@ type Sandbox struct {
 	// HostDirs gives the absolute form of each mount's source, as it was at creation.
 	HostDirs map[string]string `json:"host_dirs,omitempty"`
 
+	Network Network `json:"network,omitzero"`
+
 	Timebox *Timebox   `json:"timebox,omitempty"`
 	Lease   wire.Lease `json:"lease,omitzero"`
 	VisitAt time.Time  `json:"visit_at,omitzero"`
@@ -60,6 +62,15 @@ type Base struct {
 	User string `json:"user,omitempty"`
 	// Env has a template's variables, which are not in its image.
 	Env map[string]string `json:"env,omitempty"`
+	// Start is what the image itself would run.
+	Start Start `json:"start,omitzero"`
+}
+
+// Start is an image's entrypoint, command and working directory.
+type Start struct {
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Command    []string `json:"command,omitempty"`
+	Dir        string   `json:"dir,omitempty"`
 }
 
 // Timebox is a limit on a sandbox's compute, spelled as the user did.
@@ -89,11 +100,18 @@ type FinishedCommand struct {
 func (s Sandbox) Policy() wire.Policy {
 	if s.Disk.State != DiskReady {
 		// Setup runs with no service and off the budget, and stops soon if its provider dies.
-		return wire.Policy{Mode: wire.ModeAuto, PresenceAware: true, WarmWindow: time.Minute}
+		return wire.Policy{Mode: wire.ModeAuto, PresenceAware: true, WarmWindow: time.Minute, Egress: s.egressPolicy()}
 	}
 	policy := wire.Policy{
 		Mode: s.Spec.Mode, WarmWindow: s.Spec.WarmWindow.Value(), IdleTimeout: s.Spec.IdleTimeout.Value(),
-		PresenceAware: s.Spec.PresenceAware, Service: s.Spec.Service, VisitAt: s.VisitAt, Lease: s.Lease,
+		PresenceAware: s.Spec.PresenceAware, Service: s.Service(), VisitAt: s.VisitAt, Lease: s.Lease,
+		Restart: s.Spec.ServiceRestart, Egress: s.egressPolicy(),
+	}
+	if s.Spec.RunEntrypoint {
+		policy.ServiceDir = cmp.Or(s.Base.Start.Dir, "/")
+	}
+	if r := s.Spec.Ready; r != nil {
+		policy.Ready = &wire.Probe{Port: r.Port, HTTPPath: r.HTTPPath, Command: r.Command, Timeout: r.Timeout.Value()}
 	}
 	for _, d := range s.Exports {
 		if d.Receipt != nil && d.Receipt.Watch != "" && !slices.Contains(policy.Watch, d.Receipt.Watch) {
@@ -108,6 +126,17 @@ func (s Sandbox) Policy() wire.Policy {
 		}
 	}
 	return policy
+}
+
+// Service gives the program that runs at every start, if any.
+func (s *Sandbox) Service() []string {
+	switch {
+	case !s.Spec.RunEntrypoint:
+		return s.Spec.Service
+	case s.Spec.Service != nil:
+		return slices.Concat(s.Base.Start.Entrypoint, s.Spec.Service)
+	}
+	return slices.Concat(s.Base.Start.Entrypoint, s.Base.Start.Command)
 }
 
 // Label names the sandbox in a message.

@@ -2,6 +2,7 @@
 package sandbox
 
 import (
+	"slices"
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
@@ -129,3 +130,16 @@ func (s *Sandbox) ExpiresAt() time.Time {
 
 // Expired reports whether that time has come.
 func (s *Sandbox) Expired() bool { return !s.ExpiresAt().IsZero() && !s.Now.Before(s.ExpiresAt()) }
+
+// Readiness gives the event that ended the probe of the present run, if one has.
+func (s *Sandbox) Readiness() (record.Event, bool) {
+	for _, event := range slices.Backward(s.Journal.Events) {
+		switch event.Kind {
+		case record.Ready, record.NotReady:
+			return event, true
+		case record.Started, record.Stopped:
+			return record.Event{}, false
+		}
+	}
+	return record.Event{}, false
+}

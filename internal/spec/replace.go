@@ -48,6 +48,10 @@ var fixed = map[string]func(Sandbox) []string{
 		})
 	},
 	"network": func(s Sandbox) []string { return []string{s.Network} },
+	"aliases": func(s Sandbox) []string { return setOf(s.Aliases, strings.ToLower) },
+	// Its contents change in place.
+	"egress":         func(s Sandbox) []string { return []string{fmt.Sprint(s.Egress != nil)} },
+	"run_entrypoint": func(s Sandbox) []string { return []string{fmt.Sprint(s.RunEntrypoint)} },
 	"ports": func(s Sandbox) []string {
 		return setOf(s.Ports, func(p Port) string {
 			ip, _ := netip.ParseAddr(p.IP)

@@ -29,6 +29,9 @@ type Sandbox struct {
 	Setup           []string          `json:"setup,omitzero"`
 	SetupUser       string            `json:"setup_user,omitempty"`
 	Service         []string          `json:"service,omitzero"`
+	RunEntrypoint   bool              `json:"run_entrypoint,omitempty"`
+	ServiceRestart  wire.Restart      `json:"service_restart,omitempty"`
+	Ready           *Ready            `json:"ready,omitempty"`
 	Agent           []string          `json:"agent,omitzero"`
 	Files           map[string]File   `json:"files,omitzero"`
 	WorkspaceID     string            `json:"workspace_id,omitempty"`
@@ -38,6 +41,8 @@ type Sandbox struct {
 	Workdir         string            `json:"workdir"`
 	Mounts          []Mount           `json:"mounts,omitzero"`
 	Network         string            `json:"network"`
+	Aliases         []string          `json:"aliases,omitzero"`
+	Egress          *Egress           `json:"egress,omitempty"`
 	Ports           []Port            `json:"ports,omitzero"`
 	CPUs            float64           `json:"cpus,omitempty"`
 	Memory          Size              `json:"memory,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
@@ -30,8 +31,9 @@ type Template struct {
 	User      string            `json:"user,omitempty"`
 	// Workdir is empty for that of what it starts from.
 	Workdir string `json:"workdir,omitempty"`
-	// Network holds during the build alone.
+	// Network and Egress hold during the build alone.
 	Network         string            `json:"network"`
+	Egress          *Egress           `json:"egress,omitempty"`
 	Triggers        map[string]string `json:"triggers,omitzero"`
 	RebuildOnChange bool              `json:"rebuild_on_change,omitempty"`
 }
@@ -43,7 +45,7 @@ const DefaultWorkdir = "/workspace"
 func (t Template) Builder() Sandbox {
 	return Sandbox{
 		Image: t.Image, TemplateID: t.TemplateID, Pull: t.Pull, Source: t.Source, Files: t.Files, Setup: t.Setup,
-		SetupUser: t.SetupUser, Env: t.Env, User: t.User, Workdir: t.Workdir, Network: t.Network, Triggers: t.Triggers,
+		SetupUser: t.SetupUser, Env: t.Env, User: t.User, Workdir: t.Workdir, Network: t.Network, Egress: t.Egress, Triggers: t.Triggers,
 		Mode: wire.ModeAuto, OnStop: OnStopKeep, PIDsLimit: 4096, NoNewPrivileges: true,
 	}
 }
@@ -59,6 +61,10 @@ func templateInputs(t Template) map[string][]string {
 		inputs["files"] = append(inputs["files"], fmt.Sprintf("%q %o %q", path.Clean(name), mode, file.Content))
 	}
 	slices.Sort(inputs["files"])
+	if inputs["egress"] = nil; t.Egress != nil {
+		p := t.Egress.Policy()
+		inputs["egress"] = []string{fmt.Sprint(setOf(p.Allow, strings.Clone), setOf(p.Deny, strings.Clone), p.Report)}
+	}
 	return inputs
 }
 
@@ -77,7 +83,11 @@ func (t Template) Key(sourceDigest string) string {
 	if t.Source != nil && t.Source.Repository == "" {
 		t.Source = &Source{Directory: sourceDigest}
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", templateInputs(t))))
+	inputs := templateInputs(t)
+	if t.Egress == nil {
+		delete(inputs, "egress")
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", inputs)))
 }
 
 var templateID = regexp.MustCompile(`^tpl-[0-9a-f]{16}$`)

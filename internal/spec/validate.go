@@ -86,7 +86,7 @@ func ValidateSandboxDir(s string) error {
 		return fmt.Errorf(`%q is not absolute. Write a path in the sandbox that begins with "/"`, s)
 	case len(s) > maxPath || strings.ContainsRune(s, 0):
 		return fmt.Errorf("a path may have up to %d bytes, and no NUL. Choose another", maxPath)
-	case paths.IsUnder(clean, wire.RecordDir) || paths.IsUnder(clean, wire.BinDir):
+	case paths.IsUnder(clean, wire.RecordDir) || paths.IsUnder(clean, wire.BinDir) || paths.IsUnder(clean, wire.GatewayDir):
 		return fmt.Errorf("%q belongs to the provider. Choose another path", s)
 	}
 	return nil

@@ -1,12 +1,12 @@
-// Package supervisor holds the source of the program that is PID 1 of every
-// sandbox. The program is in cmd, what it shares with the provider in wire, and
-// the means to get it compiled in payload. All of it uses the standard library
+// Package supervisor holds the source of the programs that run on the engine: cmd is PID 1 of every
+// sandbox, and gateway the way out of one with egress. What they share with the provider is in wire
+// and egress, and the means to get them compiled in payload. All of it uses the standard library
 // alone, so that it compiles with no network.
 package supervisor
 
 import "embed"
 
-// Source lets a provider built by a plain `go build` compile the program on first use.
+// Source lets a provider built by a plain `go build` compile the programs on first use.
 //
-//go:embed cmd/*.go idle/*.go wire/*.go
+//go:embed cmd/*.go egress/*.go gateway/*.go idle/*.go mask/*.go policy/*.go wire/*.go
 var Source embed.FS

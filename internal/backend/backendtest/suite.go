@@ -41,6 +41,8 @@ func Run(t *testing.T, h Harness) {
 		"FreezeTimebox": testFreezeGivesWayToTimebox,
 		"Commands":      testCommands,
 		"Workspace":     testWorkspace,
+		"Networks":      testNetworks,
+		"Gateway":       testGateway,
 		"Template":      testTemplate,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,7 +27,7 @@ func (b *Backend) Check(ctx context.Context, config spec.Sandbox) error {
 }
 
 func (b *Backend) checkNetwork(ctx context.Context, network string) error {
-	if network == engine.NoNetwork || network == "bridge" {
+	if network == engine.NoNetwork || network == spec.Bridge {
 		return nil
 	}
 	shares, err := b.engine.SharesHostNetwork(ctx, network)
@@ -52,7 +52,7 @@ func (b *Backend) checkRuntime(ctx context.Context, config spec.Sandbox) error {
 }
 
 // Create implements backend.Runtime.
-func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sandbox, snapshot string) error {
+func (b *Backend) Create(ctx context.Context, r backend.Record, doc *record.Sandbox, snapshot string) error {
 	// The engine's settings may have changed since the sandbox's first disk was made.
 	if err := b.checkRuntime(ctx, doc.Spec); err != nil {
 		return err
@@ -61,8 +61,13 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 	if err != nil {
 		return err
 	}
-	if _, err := b.engine.CreateVolume(ctx, b.supervisorVolume(), engine.Stamp{Role: engine.RoleSupervisor}); err != nil {
+	if _, err := b.engine.CreateVolume(ctx, b.volumeOf(supervisorProgram), engine.Stamp{Role: engine.RoleSupervisor}); err != nil {
 		return err
+	}
+	if doc.Spec.Egress != nil {
+		if _, err := (gateway{r.(*recordVolume)}).createVolume(ctx, socketVolume(doc.ID)); err != nil {
+			return err
+		}
 	}
 	id, err := b.engine.CreateContainer(ctx, container)
 	switch {
@@ -74,16 +79,21 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 		return problem.New("Engine refused the sandbox",
 			"Creating the container of %q failed: %v\n\nCorrect the setting that it names.", doc.Spec.Name, err)
 	}
-	return b.installSupervisor(ctx, id, b.supervisorVolume(), doc.Base.ID)
+	return b.install(ctx, supervisorProgram, id, b.volumeOf(supervisorProgram), doc.Base.ID)
 }
 
 func (b *Backend) containerSpec(ctx context.Context, doc *record.Sandbox, snapshot string) (engine.ContainerSpec, error) {
-	policy, err := json.Marshal(doc.Policy())
+	first := doc.Policy()
+	if first.Egress != nil {
+		first.Egress = &wire.Egress{} // The rules are the gateway's, and might not fit in an argument.
+	}
+	policy, err := json.Marshal(first)
 	if err != nil {
 		return engine.ContainerSpec{}, err
 	}
 	config := doc.Spec
 	config.Env = doc.Env()
+	maps.Copy(config.Env, doc.ProxyEnv())
 	if doc.WantsHome() {
 		config.Env[wire.SpareHomeVariable] = wire.SpareHome
 	}
@@ -97,13 +107,24 @@ func (b *Backend) containerSpec(ctx context.Context, doc *record.Sandbox, snapsh
 		Env: spec.Pairs(config.Env), Labels: config.Labels, User: doc.User(), Workdir: path.Clean(config.Workdir),
 		Mounts: []engine.Mount{
 			{Volume: volumeName(doc.ID), Target: wire.RecordDir, ReadOnly: true},
-			{Volume: b.supervisorVolume(), Target: wire.BinDir, ReadOnly: true},
+			{Volume: b.volumeOf(supervisorProgram), Target: wire.BinDir, ReadOnly: true},
 		},
-		Network: config.Network,
+		Network: config.Network, Aliases: config.Aliases,
 		// The supervisor writes /etc/hosts in the engine's place, which takes root.
 		BareNetwork: config.Network == engine.NoNetwork && doc.RunsAsRoot() && config.Runtime == "",
 		Limits:      limitsOf(config), NoNewPrivileges: config.NoNewPrivileges,
 		CapDrop: capabilities(config.CapDrop), Runtime: config.Runtime,
+	}
+	if config.Egress != nil {
+		container.Mounts = append(container.Mounts, engine.Mount{Volume: socketVolume(doc.ID), Target: wire.GatewayDir, ReadOnly: true})
+	}
+	if config.Egress != nil || doc.Network.Private {
+		// Before version 26, the engine passes a private network's lookups on to the host's own resolver.
+		container.Resolver, container.BareNetwork = wire.Resolver, false
+	}
+	if doc.Network.Private {
+		// A frame that is made by hand could reach the host's end of the network.
+		container.CapDrop = capabilities(append(container.CapDrop, "NET_RAW"))
 	}
 	if snapshot != "" {
 		// A snapshot of the first release has no settings of its own.
@@ -123,7 +144,7 @@ func (b *Backend) containerSpec(ctx context.Context, doc *record.Sandbox, snapsh
 	if doc.Disk.Workdir != "" {
 		container.Mounts = append(container.Mounts, engine.Mount{Volume: doc.Disk.Workdir, Target: container.Workdir, Seed: true})
 	}
-	if config.WorkspaceID != "" || config.Service != nil {
+	if config.WorkspaceID != "" || doc.Service() != nil {
 		// Logs in the container's own layer would make each snapshot read the whole image to take them out.
 		container.Mounts = append(container.Mounts, engine.Mount{Target: wire.LogDir, Anonymous: true})
 	}

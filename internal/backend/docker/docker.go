@@ -42,7 +42,7 @@ type Options struct {
 type Backend struct {
 	options Options
 	engine  *engine.Engine
-	// supervised has the IDs of the containers that are known to have the supervisor's binary.
+	// supervised has the IDs of the containers that are known to have their program.
 	supervised sync.Map
 }
 

@@ -14,7 +14,8 @@ import (
 func (b *Backend) ResolveImage(ctx context.Context, ref string, pull spec.Pull) (record.Base, error) {
 	find := func() (record.Base, error) {
 		image, err := b.engine.Image(ctx, ref)
-		return record.Base{ID: image.ID, User: image.User}, err
+		start := record.Start{Entrypoint: image.Entrypoint, Command: image.Command, Dir: image.Workdir}
+		return record.Base{ID: image.ID, User: image.User, Start: start}, err
 	}
 	if pull != spec.PullAlways {
 		base, err := find()

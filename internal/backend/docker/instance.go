@@ -54,10 +54,10 @@ func (i *instance) State() backend.State { return i.container.State }
 func (i *instance) Environment(context.Context) ([]string, error) { return i.container.Env, nil }
 
 func (i *instance) Start(ctx context.Context, doc *record.Sandbox) error {
-	if err := i.record.installSupervisor(ctx, i.container.ID, i.container.Volumes[wire.BinDir], doc.Base.ID); err != nil {
+	if err := i.record.install(ctx, supervisorProgram, i.container.ID, i.container.Volumes[wire.BinDir], doc.Base.ID); err != nil {
 		return err
 	}
-	err := i.engine.Start(ctx, i.container.ID)
+	err := i.engine.Start(ctx, i.container.ID, doc.Spec.Aliases...)
 	if err == nil {
 		return i.checkSnap(ctx, doc)
 	} else if problem.Interrupted(ctx, err) {

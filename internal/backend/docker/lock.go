@@ -79,18 +79,24 @@ func (l *recordLock) Delete(ctx context.Context) error {
 		return err
 	}
 	l.Release(ctx)
-	r := l.record
+	err := l.record.removeOnceUnread(ctx, l.record.volume.Name)
+	if err == nil {
+		l.record.forget(l.record.id())
+	}
+	return err
+}
+
+// removeOnceUnread removes a volume that other runs may have a view of.
+func (r *recordVolume) removeOnceUnread(ctx context.Context, name string) error {
 	var inUse error
 	err := poll.Until(ctx, 20*time.Millisecond, 15*time.Second, func() (bool, error) {
-		if inUse = r.engine.RemoveVolume(ctx, r.volume.Name); !errors.Is(inUse, backend.ErrInUse) {
+		if inUse = r.engine.RemoveVolume(ctx, name); !errors.Is(inUse, backend.ErrInUse) {
 			return true, inUse
 		}
 		return false, r.clearHolders(ctx)
 	})
 	if errors.Is(err, poll.ErrGaveUp) {
 		return inUse
-	} else if err == nil {
-		r.forget(r.id())
 	}
 	return err
 }

@@ -15,14 +15,27 @@ import (
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
-// supervisorVolume is for one version and one owner, so that no owner depends on another's object.
-func (b *Backend) supervisorVolume() string {
-	return fmt.Sprintf("sbx-supervisor-%s-%.4x", payload.Version(), sha256.Sum256([]byte(b.options.Owner)))
+// program is one of the provider's own that runs on the engine.
+type program struct {
+	source payload.Program
+	// path is where a container has it.
+	path string
 }
 
-// installSupervisor fills the volume that a container mounts, unless that is done.
+var supervisorProgram, gatewayProgram = program{payload.Supervisor, wire.Binary}, program{payload.Gateway, wire.GatewayBinary}
+
+// volumeOf is for one version and one owner, so that no owner depends on another's object.
+func (b *Backend) volumeOf(p program) string {
+	name := fmt.Sprintf("sbx-supervisor-%s-%.4x", payload.Version(), sha256.Sum256([]byte(b.options.Owner)))
+	if p != supervisorProgram {
+		name += "-" + path.Base(p.path)
+	}
+	return name
+}
+
+// install fills the volume that a container mounts, unless that is done.
 // The container's reference keeps gc from removing the volume meanwhile.
-func (b *Backend) installSupervisor(ctx context.Context, containerID, name, image string) (err error) {
+func (b *Backend) install(ctx context.Context, p program, containerID, name, image string) (err error) {
 	// A look at a stopped container's files is slow.
 	if _, known := b.supervised.Load(containerID); known {
 		return nil
@@ -48,8 +61,8 @@ func (b *Backend) installSupervisor(ctx context.Context, containerID, name, imag
 	if err != nil {
 		return err
 	}
-	problem.Step(ctx, "installing the supervisor on the engine")
-	binary, err := payload.Binary(ctx, info.Arch)
+	problem.Step(ctx, "installing the "+path.Base(p.path)+" on the engine")
+	binary, err := payload.Binary(ctx, p.source, info.Arch)
 	if err != nil {
 		return err
 	}
@@ -67,6 +80,6 @@ func (b *Backend) installSupervisor(ctx context.Context, containerID, name, imag
 		return err
 	}
 	now := time.Now().Truncate(time.Second)
-	err = b.writeFiles(ctx, holder.ID, wire.BinDir, file{path.Base(wire.Binary), 0o555, now, binary}, file{marker, 0o444, now, nil})
+	err = b.writeFiles(ctx, holder.ID, wire.BinDir, file{path.Base(p.path), 0o555, now, binary}, file{marker, 0o444, now, nil})
 	return holder.LostIfGone(err)
 }

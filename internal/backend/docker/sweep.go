@@ -69,6 +69,7 @@ func (b *Backend) removeHolder(ctx context.Context, holder *engine.Container) er
 // SweepShared implements backend.Runtime. The engine refuses to remove whatever has come into use meanwhile.
 func (b *Backend) SweepShared(ctx context.Context, dryRun bool) ([]backend.Collected, error) {
 	s, owner := sweep{dryRun: dryRun}, b.options.Owner
+	b.sweepGateways(ctx, &s)
 	for _, role := range []engine.Role{engine.RoleSupervisor, engine.RoleStray} {
 		volumes, err := b.engine.Volumes(ctx, engine.Stamp{Role: role, Owner: owner})
 		if err != nil {

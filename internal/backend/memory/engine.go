@@ -35,6 +35,8 @@ type Engine struct {
 	records  map[string]*stored
 	machines map[string]*machine // by sandbox ID
 	parts    map[string]*part    // by name, or by path for a directory of the host
+	networks map[string]string   // owners, by name
+	gateways map[string]*gateway // by sandbox ID
 }
 
 // New gives an empty engine. The caller closes it.
@@ -42,6 +44,7 @@ func New() *Engine {
 	e := &Engine{
 		storage: "memory", images: map[string]string{},
 		records: map[string]*stored{}, machines: map[string]*machine{}, parts: map[string]*part{},
+		networks: map[string]string{}, gateways: map[string]*gateway{},
 	}
 	e.changed = sync.NewCond(&e.mu)
 	e.alarm = time.AfterFunc(time.Hour, func() { e.update(func() {}) })

@@ -92,7 +92,7 @@ func (c *Client) Create(ctx context.Context, r backend.Record, doc *record.Sandb
 			}
 		}
 		m := &machine{
-			engine: e, name: doc.Spec.Name, storage: e.storage, workdir: doc.Spec.Workdir, image: cmp.Or(snapshot, doc.Base.ID),
+			engine: e, name: doc.Spec.Name, storage: e.storage, workdir: doc.Spec.Workdir, network: doc.Spec.Network, image: cmp.Or(snapshot, doc.Base.ID),
 			env:    append([]string{"PATH=/bin"}, spec.Pairs(doc.Env())...),
 			record: e.records[r.Ref().ID], firstPolicy: doc.Policy(), state: backend.State{ID: e.newName("instance")},
 		}

@@ -22,6 +22,7 @@ const (
 type machine struct {
 	engine                 *Engine
 	name, storage, workdir string
+	network                string
 	record                 *stored
 	firstPolicy            wire.Policy
 	root                   *node
@@ -34,6 +35,7 @@ type machine struct {
 	facts     idle.Facts
 	visited   time.Time
 	polled    time.Time
+	probed    bool
 	processes []*process
 	freeze    *freeze
 }
@@ -74,7 +76,7 @@ func (m *machine) start() error {
 	}
 	now := m.engine.now()
 	m.state = backend.State{ID: m.state.ID, Running: true, StartedAt: now, FinishedAt: m.state.FinishedAt}
-	m.facts, m.visited, m.polled = idle.Facts{Started: now}, time.Time{}, now
+	m.facts, m.visited, m.polled, m.probed = idle.Facts{Started: now}, time.Time{}, now, false
 	m.emit(wire.Event{Kind: wire.Started})
 	_, _ = m.root.mkdirAll(m.workdir, now)
 	_, _ = m.root.mkdirAll(wire.LogDir, now)
@@ -116,6 +118,7 @@ func (m *machine) exit(code int) {
 		m.freeze.cancel(backend.ErrThawed)
 	}
 	m.processes, m.freeze = nil, nil
+	m.engine.endGateway(m.record.ref.ID)
 	m.state.Running, m.state.ExitCode, m.state.FinishedAt = false, code, m.engine.now()
 }
 
@@ -139,6 +142,7 @@ func (m *machine) supervise() (due []time.Time) {
 	for _, p := range slices.Clone(m.processes) {
 		due = append(due, p.advance()...)
 	}
+	due = append(due, m.probe(policy.Ready, now))
 	if !policy.VisitAt.Equal(m.visited) && now.Sub(policy.VisitAt) < policy.WarmWindow+10*time.Second {
 		m.visited, m.facts.LastVisit = policy.VisitAt, now
 	}
@@ -148,9 +152,26 @@ func (m *machine) supervise() (due []time.Time) {
 	return append(due, end, m.stopIfIdle(policy, now))
 }
 
+// probe takes a sandbox for ready once it has the file /ready. It gives the time at which it would give up.
+func (m *machine) probe(p *wire.Probe, now time.Time) time.Time {
+	if p == nil || m.probed {
+		return time.Time{}
+	}
+	end := m.state.StartedAt.Add(p.Timeout)
+	if _, err := m.root.find("/ready", true); err == nil {
+		m.emit(wire.Event{Kind: wire.Ready})
+	} else if now.Before(end) {
+		return end
+	} else {
+		m.emit(wire.Event{Kind: wire.NotReady, Reason: "there is no /ready"})
+	}
+	m.probed, m.facts.Started = true, now
+	return time.Time{}
+}
+
 // stopIfIdle gives the first poll at which it would stop. Going straight there makes a long sleep cheap.
 func (m *machine) stopIfIdle(policy wire.Policy, now time.Time) time.Time {
-	m.facts.Working = slices.ContainsFunc(m.processes, (*process).isWork)
+	m.facts.Working = slices.ContainsFunc(m.processes, (*process).isWork) || policy.Ready != nil && !m.probed
 	m.facts.Held = slices.ContainsFunc(m.processes, func(p *process) bool { return p.role == wire.RoleHold })
 	poll := func(n int) time.Time { return m.polled.Add(time.Duration(n+1) * pollInterval) }
 	if !now.Before(poll(0)) {

@@ -88,11 +88,14 @@ func (f *Fetched) fetch(ctx context.Context, temp string, have haves, from []Ups
 
 func (f *Fetched) packObjects(ctx context.Context, local repo, have haves) error {
 	var revisions []string
-	for prefix, hashes := range map[string][]string{"--shallow ": have.shallow, "^": have.refs.hashes("")} {
+	for _, known := range []struct {
+		prefix string
+		hashes []string
+	}{{"--shallow ", have.shallow}, {"^", have.refs.hashes("")}} {
 		// The sandbox also has commits that the upstreams lack.
-		err := local.fed(hashes, "\n").each(ctx, '\n', func(line string) error {
+		err := local.fed(known.hashes, "\n").each(ctx, '\n', func(line string) error {
 			if hash, ok := strings.CutPrefix(line, "commit "); ok {
-				revisions = append(revisions, prefix+hash)
+				revisions = append(revisions, known.prefix+hash)
 			}
 			return nil
 		}, "cat-file", "--batch-check=%(objecttype) %(objectname)")
@@ -100,7 +103,6 @@ func (f *Fetched) packObjects(ctx context.Context, local repo, have haves) error
 			return err
 		}
 	}
-	slices.Sort(revisions) // which puts the shallow ones first
 	for _, u := range f.Updates {
 		revisions = append(revisions, u.To)
 	}

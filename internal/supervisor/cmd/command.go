@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"terraform-provider-sandbox/internal/supervisor/mask"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -72,7 +73,7 @@ func runCommand(role, id string) int {
 			_, _ = io.Copy(io.Discard, in)
 		}()
 	}
-	maskedOut, maskedErr := newMasker(stdout, command.Secrets), newMasker(stderr, command.Secrets)
+	maskedOut, maskedErr := mask.Variables(stdout, command.Secrets), mask.Variables(stderr, command.Secrets)
 
 	var result wire.Result
 	stdin, err := feed(command, input, out)
@@ -95,8 +96,8 @@ func runCommand(role, id string) int {
 		output.finish()
 	}
 	run.cleanUp()
-	maskedOut.flush()
-	maskedErr.flush()
+	maskedOut.Flush()
+	maskedErr.Flush()
 
 	l.report(&result)
 	if role == wire.RoleRun {

@@ -134,7 +134,7 @@ func (s *supervisor) register(c *client) bool {
 }
 
 func (s *supervisor) dismiss(c *client, result wire.Result) (last bool) {
-	policy := s.policy.load()
+	policy := s.policy.Load()
 	// Other modes leave the decision to the next poll, which knows about idle terminals.
 	alone := policy.Mode == wire.ModeStopped && c.isCommand() && len(new(rootFinder).find()) <= 1
 
@@ -162,7 +162,7 @@ func (s *supervisor) journalEnd(c *client, result wire.Result) {
 
 // stopIfIdle is called with the lock held. sessions says that work was seen in /proc.
 func (s *supervisor) stopIfIdle(policy wire.Policy, sessions bool) bool {
-	s.facts.Working, s.facts.Held = sessions, false
+	s.facts.Working, s.facts.Held = sessions || s.probing, false
 	for c := range s.clients {
 		// A terminal's lifeline comes first, and keeps the sandbox up until the terminal follows.
 		awaited := c.Role == wire.RoleHold && c.ID != "" && time.Since(c.since) < idle.Linger

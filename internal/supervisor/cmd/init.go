@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/supervisor/idle"
+	"terraform-provider-sandbox/internal/supervisor/policy"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -28,7 +29,9 @@ const (
 type supervisor struct {
 	started time.Time
 	events  *eventLog
-	policy  *policyFile
+	policy  *policy.File
+	workdir string
+	service service
 	// calm says that nothing runs in the sandbox, and that no idle stop is near.
 	calm atomic.Bool
 
@@ -36,7 +39,11 @@ type supervisor struct {
 	facts    idle.Facts
 	clients  map[*client]struct{}
 	stopping bool
-	service  *service
+	probing  bool
+
+	// spawning guards children, which has where to send the exit code of each of PID 1's own.
+	spawning sync.Mutex
+	children map[int]chan int
 
 	// freezing is held for as long as the sandbox is frozen.
 	freezing sync.RWMutex
@@ -58,18 +65,25 @@ func runInit(initialPolicy string) int {
 	reserveThreads(6)
 
 	s := &supervisor{
-		started: started,
-		events:  newEventLog(started),
-		policy:  &policyFile{},
-		facts:   idle.Facts{Started: started},
-		clients: map[*client]struct{}{},
-		stops:   make(chan wire.StopReason, 1),
+		started:  started,
+		events:   newEventLog(started),
+		children: map[int]chan int{},
+		facts:    idle.Facts{Started: started},
+		clients:  map[*client]struct{}{},
+		stops:    make(chan wire.StopReason, 1),
 
 		shuttingDown: make(chan struct{}),
 	}
-	listener, err := net.ListenUnix("unix", controlAddress)
+	s.workdir, _ = os.Getwd()
+	var initial wire.Policy
+	err := json.Unmarshal([]byte(initialPolicy), &initial)
+	// Before any command is admitted, since it may look a name up at once.
+	if s.policy = policy.New(wire.RecordDir, initial); err == nil && initial.Egress != nil {
+		err = openOutlet()
+	}
+	var listener *net.UnixListener
 	if err == nil {
-		err = json.Unmarshal([]byte(initialPolicy), &s.policy.current)
+		listener, err = net.ListenUnix("unix", controlAddress)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "supervisor:", err)
@@ -82,7 +96,7 @@ func runInit(initialPolicy string) int {
 	}
 	prepareDisk()
 	go s.enforceLease()
-	s.startService(s.policy.load().Service)
+	s.runService(s.policy.Load())
 	go s.reap(children)
 	go s.serve(listener)
 	go s.watch()
@@ -110,7 +124,7 @@ func prepareDisk() {
 
 // leaseLeft reads the policy afresh, so a budget raised at the last moment counts.
 func (s *supervisor) leaseLeft() (time.Duration, wire.StopReason) {
-	end, reason := s.policy.load().Lease.End(s.started)
+	end, reason := s.policy.Load().Lease.End(s.started)
 	if end.IsZero() {
 		return time.Hour, ""
 	}
@@ -145,25 +159,10 @@ func (s *supervisor) requestStop(reason wire.StopReason) {
 	}
 }
 
-func (s *supervisor) reap(children <-chan os.Signal) {
-	for range children {
-		for {
-			var status syscall.WaitStatus
-			pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-			if pid <= 0 {
-				break
-			}
-			if s.service != nil && pid == s.service.pid {
-				go s.serviceExited(exitCode(status))
-			}
-		}
-	}
-}
-
 // shutDown sends TERM and waits out the grace period. The kernel kills whatever
 // is left when PID 1 exits.
 func (s *supervisor) shutDown(reason wire.StopReason) int {
-	deadline := time.Now().Add(s.policy.last().Lease.GracePeriod())
+	deadline := time.Now().Add(s.policy.Last().Lease.GracePeriod())
 	s.mu.Lock()
 	s.stopping = true
 	for c := range s.clients {
@@ -181,7 +180,7 @@ func (s *supervisor) shutDown(reason wire.StopReason) int {
 	}
 
 	stopped := wire.Event{Kind: wire.Stopped, Reason: string(reason)}
-	if watch := s.policy.load().Watch; len(watch) > 0 && len(listPIDs()) == 0 {
+	if watch := s.policy.Load().Watch; len(watch) > 0 && len(listPIDs()) == 0 {
 		stopped.Fingerprints = lastFingerprints(watch)
 	}
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode"
 
+	"terraform-provider-sandbox/internal/supervisor/mask"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -69,7 +70,7 @@ type launch struct {
 // prepareLaunch hands a script to the interpreter that it names. The caller calls cleanUp, even after an error.
 func prepareLaunch(command wire.Command) (l launch, err error) {
 	line, found := shebangOf(command)
-	l = launch{argv: command.Argv, env: mergeEnv(os.Environ(), command.Env, command.Secrets, line.env)}
+	l = launch{argv: command.Argv, env: mergeEnv(currentEnvironment(), command.Env, command.Secrets, line.env)}
 	if !found {
 		return l, nil
 	}
@@ -132,9 +133,9 @@ func programName(command wire.Command) string {
 		line.program = path.Base(line.program)
 	}
 	var masked strings.Builder
-	m := newMasker(&masked, command.Secrets)
+	m := mask.Variables(&masked, command.Secrets)
 	_, _ = m.Write([]byte(cmp.Or(line.program, command.Argv[0])))
-	m.flush()
+	m.Flush()
 	return wire.ProgramName(masked.String())
 }
 

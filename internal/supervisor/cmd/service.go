@@ -4,44 +4,61 @@ package main
 
 import (
 	"io"
-	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
+// A service that has lasted steadyAfter is started again after the least pause, and any other after twice the last.
+const leastPause, longestPause, steadyAfter = 250 * time.Millisecond, 30 * time.Second, 10 * time.Second
+
 // service is the sandbox's background program.
 type service struct {
-	pid    int
-	output *output
-	tail   tail
+	tail tail
+	// failed says that it has ended with an error, and is not started again.
+	failed atomic.Bool
 }
 
-func (s *supervisor) startService(argv []string) {
-	if len(argv) == 0 {
+// runService returns once the service has been started for the first time.
+func (s *supervisor) runService(policy wire.Policy) {
+	if len(policy.Service) == 0 {
 		return
 	}
-	svc := &service{}
 	stdout, stderr := openLogs(wire.ServiceLog)
-	var err error
-	svc.pid, svc.output, err = spawnPiped(argv, os.Environ(), "", nil, io.MultiWriter(stdout, &svc.tail), io.MultiWriter(stderr, &svc.tail))
-	if err != nil {
-		_, _ = io.WriteString(stderr, err.Error()+"\n")
-		s.events.emit(wire.Event{Kind: wire.ServiceExited, Detail: err.Error(), Result: &wire.Result{Outcome: wire.Failed, ExitCode: spawnFailureCode(err)}})
-		return
+	start := func() child {
+		return s.startChild(policy.Service, policy.ServiceDir, io.MultiWriter(stdout, &s.service.tail), io.MultiWriter(stderr, &s.service.tail))
 	}
-	offerToOOMKiller(svc.pid)
-	s.service = svc
+	running := start()
+	go func() {
+		for pause := time.Duration(0); ; running = start() {
+			began := time.Now()
+			if !s.serviceExited(running.wait()) {
+				return
+			}
+			if pause = min(max(2*pause, leastPause), longestPause); time.Since(began) > steadyAfter {
+				pause = leastPause
+			}
+			time.Sleep(pause)
+		}
+	}()
 }
 
-func (s *supervisor) serviceExited(code int) {
-	// A service that forked into the background keeps its pipes, and its log with them.
-	s.service.output.settled()
+// serviceExited reports whether to start it again.
+func (s *supervisor) serviceExited(code int) (again bool) {
+	event := wire.Event{Kind: wire.ServiceExited, Detail: s.service.tail.String(), Result: &wire.Result{Outcome: outcomeOf(code), ExitCode: code}}
+	if again = s.policy.Load().Restart.After(code); again {
+		event.Reason = wire.ReasonRestarting
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.stopping {
-		s.events.emit(wire.Event{Kind: wire.ServiceExited, Detail: s.service.tail.String(), Result: &wire.Result{Outcome: outcomeOf(code), ExitCode: code}})
+	if s.stopping {
+		return false
 	}
+	s.events.emit(event)
+	s.service.failed.Store(code != 0 && !again)
+	return again
 }
 
 // tail keeps the end of what is written to it.
@@ -51,7 +68,7 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	const size = 512
+	const size = 1024
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.data = append(t.data, p[max(0, len(p)-size):]...)

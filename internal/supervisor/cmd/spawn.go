@@ -111,7 +111,10 @@ func spawnPiped(argv, env []string, dir string, stdin *os.File, stdout, stderr i
 	for i, to := range []io.Writer{stdout, stderr} {
 		copying.Go(func() { copyPipe(to, out.pipes[i]) })
 	}
-	go func() { copying.Wait(); close(out.done) }()
+	go func() {
+		copying.Wait()
+		close(out.done)
+	}()
 	return pid, out, nil
 }
 

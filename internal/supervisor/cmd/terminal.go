@@ -24,7 +24,7 @@ func runTerminal(id string, argv []string) int {
 		fmt.Fprintln(os.Stderr, "The sandbox was stopping. Try again.")
 		return 125
 	}
-	pid, err := spawn(argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Foreground: true}})
+	pid, err := spawn(argv, &syscall.ProcAttr{Env: currentEnvironment(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Foreground: true}})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return spawnFailureCode(err)

@@ -37,13 +37,18 @@ func (s *supervisor) watch() {
 	w := watcher{events: s.events, sessions: map[int]*session{}}
 	var network traffic
 	var visited time.Time
+	var probed bool
 	for {
-		policy := s.policy.load()
+		policy := s.policy.Load()
 		now := time.Now()
 		seen := w.poll(policy.IdleTimeout, now)
 		hadTraffic := network.poll(policy)
 
 		s.mu.Lock()
+		if policy.Ready != nil && !probed {
+			probed, s.probing = true, true
+			go s.probe(*policy.Ready)
+		}
 		if seen.working || seen.sessionEnded {
 			s.facts.LastWork = now
 		}

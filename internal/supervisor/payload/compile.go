@@ -11,10 +11,10 @@ import (
 )
 
 // compile builds the embedded source with the Go on the PATH, once for each version.
-func compile(ctx context.Context, arch string) ([]byte, error) {
+func compile(ctx context.Context, program Program, arch string) ([]byte, error) {
 	var cached string
 	if dir, err := os.UserCacheDir(); err == nil {
-		cached = filepath.Join(dir, "terraform-provider-sandbox", "supervisor-"+Version()+"-"+arch)
+		cached = filepath.Join(dir, "terraform-provider-sandbox", "supervisor-"+Version()+"-"+arch+"-"+string(program))
 		if binary, err := os.ReadFile(cached); err == nil {
 			return binary, nil
 		}
@@ -33,7 +33,7 @@ func compile(ctx context.Context, arch string) ([]byte, error) {
 	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module terraform-provider-sandbox\n\ngo 1.26.0\n"), 0o600); err != nil {
 		return nil, err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", "supervisor", "./internal/supervisor/cmd")
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", "supervisor", "./internal/supervisor/"+string(program))
 	build.Dir = dir
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOFLAGS=", "GOWORK=off")
 	if output, err := build.CombinedOutput(); err != nil {

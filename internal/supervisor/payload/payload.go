@@ -1,10 +1,12 @@
-// Package payload gives the supervisor's binary for an engine's architecture.
+// Package payload gives the binaries of the supervisor and the gateway for an engine's architecture.
 package payload
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 	"sync"
@@ -35,13 +37,29 @@ func sourceFiles() []string {
 	return files
 }
 
-// Binary returns the supervisor for linux/arch, where arch is spelled as for GOARCH.
-func Binary(ctx context.Context, arch string) ([]byte, error) {
+// Program is named after its directory.
+type Program string
+
+// The programs.
+const (
+	Supervisor Program = "cmd"
+	Gateway    Program = "gateway"
+)
+
+// Binary returns a program for linux/arch, where arch is spelled as for GOARCH.
+func Binary(ctx context.Context, program Program, arch string) ([]byte, error) {
 	if arch != "amd64" && arch != "arm64" {
 		return nil, fmt.Errorf("the engine's architecture is %q, and sandboxes run on amd64 and arm64 only. Use another engine", arch)
 	}
-	if binary, err := prebuilt.ReadFile("prebuilt/linux-" + arch); err == nil {
-		return binary, nil
+	// They are compressed, since Terraform hashes the provider at each run.
+	packed, err := prebuilt.Open(fmt.Sprintf("prebuilt/linux-%s-%s.gz", arch, program))
+	if err != nil {
+		return compile(ctx, program, arch)
 	}
-	return compile(ctx, arch)
+	defer packed.Close()
+	binary, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(binary)
 }

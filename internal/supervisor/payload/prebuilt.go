@@ -4,5 +4,5 @@ package payload
 
 import "embed"
 
-//go:embed prebuilt/linux-amd64 prebuilt/linux-arm64
+//go:embed prebuilt/linux-*.gz
 var prebuilt embed.FS

@@ -14,9 +14,15 @@ const (
 	ExecStarted    Kind = "exec_started"
 	ExecFinished   Kind = "exec_finished"
 	ServiceExited  Kind = "service_exited"
+	// Ready and NotReady end a probe. The latter has a Reason, and the end of the service's output.
+	Ready    Kind = "ready"
+	NotReady Kind = "not_ready"
 	// Beat bounds the billed time that a crash can lose. It is not journaled.
 	Beat Kind = "beat"
 )
+
+// ReasonRestarting is that of a ServiceExited after which the service is started again.
+const ReasonRestarting = "restarting"
 
 // Event is one line of the supervisor's standard output, which nothing else in
 // the sandbox can write to.

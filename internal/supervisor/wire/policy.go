@@ -55,6 +55,40 @@ type Policy struct {
 	// VisitAt is when somebody asked for one warm window.
 	VisitAt time.Time `json:"visit_at,omitzero"`
 	Lease   Lease     `json:"lease,omitzero"`
+
+	// The first generation ignores the fields below.
+
+	// ServiceDir is the working directory if empty.
+	ServiceDir string  `json:"service_dir,omitempty"`
+	Restart    Restart `json:"restart,omitempty"`
+	Ready      *Probe  `json:"ready,omitempty"`
+	Egress     *Egress `json:"egress,omitempty"`
+}
+
+// Generation rises when a release's supervisor can do more. Records have that of each disk's, or none for the first.
+const Generation = 2
+
+// Restart says after which exits the service is started again.
+type Restart string
+
+// The choices. The empty one is RestartNo.
+const (
+	RestartNo        Restart = "no"
+	RestartOnFailure Restart = "on_failure"
+	RestartAlways    Restart = "always"
+)
+
+// After reports whether it applies to an exit code.
+func (r Restart) After(code int) bool {
+	return r == RestartAlways || r == RestartOnFailure && code != 0
+}
+
+// Probe says when a sandbox is ready. All that is set must hold.
+type Probe struct {
+	Port     int           `json:"port,omitempty"`
+	HTTPPath string        `json:"http_path,omitempty"`
+	Command  []string      `json:"command,omitempty"`
+	Timeout  time.Duration `json:"timeout"`
 }
 
 // Lease is a timebox in terms that a restart cannot renew: points on the engine's clock.

@@ -131,8 +131,8 @@ func (e *Engine) SandboxContainer(ctx context.Context, record Volume) (*Containe
 	return nil, err
 }
 
-// Start starts a container, on whichever network now has the name of its own.
-func (e *Engine) Start(ctx context.Context, id string) error {
+// Start starts a container, on whichever network now has the name of its own. aliases are those that it was made with.
+func (e *Engine) Start(ctx context.Context, id string, aliases ...string) error {
 	start := func(ctx context.Context, c *client.Client) error {
 		return c.ContainerStart(ctx, id, container.StartOptions{})
 	}
@@ -140,7 +140,7 @@ func (e *Engine) Start(ctx context.Context, id string) error {
 	if err == nil || !networkNotFound.MatchString(err.Error()) {
 		return err
 	}
-	if err := e.rejoinNetwork(ctx, id); err != nil {
+	if err := e.rejoinNetwork(ctx, id, aliases); err != nil {
 		return err
 	}
 	return e.call(ctx, start)

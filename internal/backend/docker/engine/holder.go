@@ -197,13 +197,17 @@ func (e *Engine) createHolder(ctx context.Context, spec HolderSpec) (string, err
 		stamp := Stamp{Role: RoleHolder, ID: spec.Volume.Stamp.ID, Note: processSpace() + strconv.Itoa(os.Getpid())}
 		return e.create(ctx, spec.Name,
 			&container.Config{Image: image, Entrypoint: []string{"/never-started"}, User: "0", WorkingDir: "/", NetworkDisabled: true, Labels: e.labels(stamp, nil)},
-			&container.HostConfig{NetworkMode: NoNetwork, Mounts: e.mounts([]Mount{{Volume: spec.Volume.Name, Target: spec.Target}})})
+			&container.HostConfig{NetworkMode: NoNetwork, Mounts: e.mounts([]Mount{{Volume: spec.Volume.Name, Target: spec.Target}})}, nil)
 	}
 	if image := spec.Volume.Stamp.Image; image != "" && (spec.ShowsImage || e.suitsHolders(ctx, image)) {
 		if id, err := create(image); !errors.Is(err, backend.ErrNotFound) {
 			return id, err
 		}
 	}
+	return e.fromEmptyImage(ctx, create)
+}
+
+func (e *Engine) fromEmptyImage(ctx context.Context, create func(image string) (string, error)) (string, error) {
 	empty := fmt.Sprintf("terraform-provider-sandbox/empty:%.6x", sha256.Sum256([]byte(e.owner)))
 	if id, err := create(empty); !errors.Is(err, backend.ErrNotFound) {
 		return id, err

@@ -27,7 +27,10 @@ type Image struct {
 	User   string
 	Env    []string
 	Labels map[string]string
-	Stamp  Stamp
+	// Entrypoint, Command and Workdir are what its own containers run, and where.
+	Entrypoint, Command []string
+	Workdir             string
+	Stamp               Stamp
 	// Tagged is when it was last given a name on this engine. A pull may leave it zero.
 	Tagged time.Time
 	// Volumes has the paths at which its containers get a volume.
@@ -46,6 +49,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (img Image, err error) {
 		img = Image{ID: raw.ID, Tags: raw.RepoTags, Tagged: raw.Metadata.LastTagTime, Layers: raw.RootFS.Layers, Size: raw.Size, raw: raw}
 		if config := raw.Config; config != nil {
 			img.User, img.Env, img.Labels, img.Stamp = config.User, config.Env, config.Labels, stampOf(config.Labels)
+			img.Entrypoint, img.Command, img.Workdir = config.Entrypoint, config.Cmd, config.WorkingDir
 			for target := range config.Volumes {
 				img.Volumes = append(img.Volumes, path.Join("/", target))
 			}

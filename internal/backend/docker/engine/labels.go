@@ -19,7 +19,9 @@ const (
 	RoleTemplate   Role = "template"   // a template's record volume
 	RoleWorkdir    Role = "workdir"    // a workspace's working directory volume
 	RoleSnapshot   Role = "snapshot"   // a saved disk, or the draft of one
-	RoleSupervisor Role = "supervisor" // the volume with the supervisor's binary
+	RoleSupervisor Role = "supervisor" // a volume with the supervisor's binary, or the gateway's
+	RoleGateway    Role = "gateway"    // a gateway's container, its vault, or the volume with its socket
+	RoleNetwork    Role = "network"    // a private network
 	RoleHolder     Role = "holder"     // a container that is never started, or the empty image for one
 	RoleStray      Role = "stray"      // a volume that the engine made for a mount, of no use without its container
 )

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docker/docker/api/types/network"
+
 	"terraform-provider-sandbox/internal/problem"
 
 	"github.com/docker/docker/api/types/container"
@@ -18,10 +20,11 @@ import (
 // NoNetwork is the network that has only loopback.
 const NoNetwork = "none"
 
-// ContainerSpec is a sandbox's container.
+// ContainerSpec is the container of a sandbox or a gateway.
 type ContainerSpec struct {
-	Name    string
-	Stamp   Stamp
+	Name  string
+	Stamp Stamp
+	// Image is empty for one with no files.
 	Image   string
 	Argv    []string
 	Env     []string
@@ -32,7 +35,10 @@ type ContainerSpec struct {
 	Network string
 	// BareNetwork skips the engine's network set-up, which is most of a start's
 	// time. It leaves /etc/hosts empty, and only makes sense with NoNetwork.
-	BareNetwork     bool
+	BareNetwork bool
+	// Resolver, if set, is the only DNS server. Any user may listen on its port, and on every other.
+	Resolver        string
+	Aliases         []string
 	Ports           []Port
 	Limits          Limits
 	NoNewPrivileges bool
@@ -86,7 +92,7 @@ func (e *Engine) mounts(mounts []Mount) []mount.Mount {
 // CreateContainer makes a stopped container. A taken name is ErrInUse.
 func (e *Engine) CreateContainer(ctx context.Context, spec ContainerSpec) (string, error) {
 	config := &container.Config{
-		Image: spec.Image, Entrypoint: spec.Argv[:1], Cmd: spec.Argv[1:],
+		Entrypoint: spec.Argv[:1], Cmd: spec.Argv[1:],
 		Env: spec.Env, Labels: e.labels(spec.Stamp, spec.Labels), User: spec.User, WorkingDir: spec.Workdir,
 		NetworkDisabled: spec.BareNetwork, ExposedPorts: nat.PortSet{},
 		StopSignal: "SIGTERM",
@@ -111,13 +117,30 @@ func (e *Engine) CreateContainer(ctx context.Context, spec ContainerSpec) (strin
 		config.ExposedPorts[port] = struct{}{}
 		host.PortBindings[port] = append(host.PortBindings[port], binding)
 	}
-	return e.create(ctx, spec.Name, config, host)
+	if spec.Resolver != "" {
+		host.DNS, host.DNSSearch = []string{spec.Resolver}, []string{"."}
+		host.Sysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+	}
+	var endpoints *network.NetworkingConfig
+	if len(spec.Aliases) > 0 {
+		endpoints = &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{spec.Network: {Aliases: spec.Aliases}}}
+	}
+	create := func(image string) (string, error) {
+		config.Image = image
+		return e.create(ctx, spec.Name, config, host, endpoints)
+	}
+	if spec.Image == "" {
+		return e.fromEmptyImage(ctx, create)
+	}
+	return create(spec.Image)
 }
 
-func (e *Engine) create(ctx context.Context, name string, config *container.Config, host *container.HostConfig) (id string, err error) {
+func (e *Engine) create(
+	ctx context.Context, name string, config *container.Config, host *container.HostConfig, endpoints *network.NetworkingConfig,
+) (id string, err error) {
 	var created container.CreateResponse
 	err = e.call(ctx, func(ctx context.Context, c *client.Client) error {
-		created, err = c.ContainerCreate(ctx, config, host, nil, nil, name)
+		created, err = c.ContainerCreate(ctx, config, host, endpoints, nil, name)
 		return err
 	})
 	// What a container that never runs lacks, or one with no network lacks for a network, is no news.

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package policy reads the policy that the provider writes for the programs on the engine.
+package policy
 
 import (
 	"bufio"
@@ -12,26 +13,32 @@ import (
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
-// policyFile follows the newest whole policy in the record's volume. It only
+// File follows the newest whole policy in the record's volume. It only
 // moves forwards, so a torn write never brings back an older limit.
-type policyFile struct {
+type File struct {
+	dir      string
 	mu       sync.Mutex
 	current  wire.Policy
 	revision uint64
 	seen     [len(wire.Slots)]syscall.Timespec
 }
 
-func (p *policyFile) last() wire.Policy {
+// New starts from a policy that holds until the first is written.
+func New(dir string, initial wire.Policy) *File { return &File{dir: dir, current: initial} }
+
+// Last gives the policy without a look at the disk.
+func (p *File) Last() wire.Policy {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.current
 }
 
-func (p *policyFile) load() wire.Policy {
+// Load costs two stats unless the policy has changed.
+func (p *File) Load() wire.Policy {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, slot := range wire.Slots {
-		name := wire.RecordDir + "/" + slot
+		name := p.dir + "/" + slot
 		var stat syscall.Stat_t
 		if syscall.Stat(name, &stat) != nil || stat.Ctim == p.seen[i] {
 			continue

@@ -1,10 +1,7 @@
-//go:build linux
-
-package main
+package mask
 
 import (
 	"io"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -38,13 +35,13 @@ func TestSecretsAreMaskedHoweverTheOutputIsSplit(t *testing.T) {
 			}
 			for _, writes := range splits {
 				var out strings.Builder
-				m := newMasker(&out, test.secrets)
+				m := Variables(&out, test.secrets)
 				for _, s := range writes {
 					if n, err := io.WriteString(m, s); n != len(s) || err != nil {
 						t.Fatalf("wrote %d of %q: %v", n, s, err)
 					}
 				}
-				if m.flush(); out.String() != test.want {
+				if m.Flush(); out.String() != test.want {
 					t.Fatalf("%q gave %q, want %q", writes, out.String(), test.want)
 				}
 			}
@@ -54,14 +51,7 @@ func TestSecretsAreMaskedHoweverTheOutputIsSplit(t *testing.T) {
 
 func TestOnlyWhatMayBeASecretIsHeldBack(t *testing.T) {
 	var out strings.Builder
-	if _, err := io.WriteString(newMasker(&out, []string{"A=hunter2"}), "prompt> hun"); out.String() != "prompt> " || err != nil {
+	if _, err := io.WriteString(Variables(&out, []string{"A=hunter2"}), "prompt> hun"); out.String() != "prompt> " || err != nil {
 		t.Errorf("got %q, %v", out.String(), err)
-	}
-}
-
-func TestLaterVariablesWin(t *testing.T) {
-	got := mergeEnv([]string{"A=image", "AB=image"}, []string{"A=command", "C=command"}, []string{"C=secret"})
-	if want := []string{"AB=image", "A=command", "C=secret"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
