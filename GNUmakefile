@@ -77,9 +77,9 @@ docs-check: build
 	scripts/docs.sh --check
 
 bench: build
-	peer=$$(scripts/tools.sh peer) && debian=$$(scripts/tools.sh debian) && \
+	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && \
 		minio=$$(scripts/tools.sh minio) && rclone=$$(scripts/tools.sh rclone) && PATH=$$PATH:$${minio%/*}:$${rclone%/*} \
-		SANDBOX_BENCH_PEER=$$peer SANDBOX_BENCH_DEBIAN=$$debian $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
+		SANDBOX_BENCH_PEER=$$peer $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
 
 soak: build
 	SANDBOX_SOAK=full go test -count=1 -timeout 3h -v -run '^TestModel$$' $(TESTARGS) ./internal/lifecycle

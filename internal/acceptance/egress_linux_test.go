@@ -79,7 +79,7 @@ func TestEgressFailsClosedAndComesBack(t *testing.T) {
 	isClosed := func() {
 		t.Helper()
 		l.Docker("exec", l.Name, "sh", "-c", get).Fails("gateway is down")
-		l.Docker("exec", l.Name, "sh", "-c", "rm -f /.sandbox-gateway/socket").Fails("Read-only")
+		l.Docker("exec", l.Name, "sh", "-c", "touch /.sandbox-gateway/socket").Fails("Read-only")
 		web.hasHeard(t)
 	}
 	comesBack := func() {
@@ -179,7 +179,8 @@ resource "sandbox" "lab" {
   disposable  = true
   egress      = { allow = ["api.test"] }
 }`).Apply().OK()
-	inSandbox(l, "cat /tool; wget -qO- http://api.test/; wget -qO- http://packages.test/; grep -r pr0xy-pas[s] /.sandbox* /proc/1/environ").Fails("by proxyby proxy", "403")
+	inSandbox(l, "cat /tool; wget -qO- http://api.test/; wget -qO- http://packages.test/").Fails("by proxyby proxy", "403")
+	equal(t, "where the password is", inSandbox(l, "env | grep pr0xy-pas[s]; grep -rsl pr0xy-pas[s] /.sandbox*").Stdout, "")
 	web.hasHeard(t, "CONNECT api.test:80", "CONNECT packages.test:80")
 	l.Edit(`egress_proxy = "http://me:pr0xy-pass@proxy.test:3128"`, "").Apply().OK("0 added, 1 changed")
 	inSandbox(l, "wget -qO- http://api.test/").OK("hello from api.test")

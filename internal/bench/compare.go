@@ -71,3 +71,10 @@ func (p pairs) meanRow(name, peer string, most float64) row {
 func memoryRow(name string, mebibytes, most float64, rounds int) row {
 	return row{name: name, ours: fmt.Sprintf("%.0f MiB", mebibytes), target: fmt.Sprintf("under %g MiB", most), met: mebibytes < most, rounds: rounds}
 }
+
+// addedRow is for a target on how much longer ours may take.
+func (p pairs) addedRow(name, peer string, most time.Duration) row {
+	ours, theirs := median(p.ours), median(p.peers)
+	exactly := func(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+	return row{name: name, ours: exactly(ours), peer: exactly(theirs) + ", " + peer, target: "at most " + spell(most) + " more", met: ours-theirs <= most, rounds: len(p.ours)}
+}

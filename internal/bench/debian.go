@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -16,16 +15,12 @@ const changeFiveMegabytes = "head -c 5000000 /dev/urandom > /usr/changed"
 
 // debian imports the large image, and gives its name.
 func (r *run) debian() string {
-	root := os.Getenv("SANDBOX_BENCH_DEBIAN")
-	if root == "" {
-		r.Fatalf("SANDBOX_BENCH_DEBIAN names no root file system. Run `make bench`, which builds one")
+	l := enginetest.NewLab(r)
+	image := l.Debian()
+	if _, size := r.layersAndSize(l, image); size < 400 {
+		r.Fatalf("the Debian image has only %d MB", size)
 	}
-	l, tag := enginetest.NewLab(r), "localhost/"+enginetest.Unique("debian")+":latest"
-	l.Docker("import", "--change", "LABEL "+enginetest.OwnerLabel+"="+l.Owner, root, tag).OK()
-	if _, size := r.layersAndSize(l, tag); size < 400 {
-		r.Fatalf("the image from %s has only %d MB", root, size)
-	}
-	return tag
+	return image
 }
 
 // layersAndSize gives the size in MB.

@@ -52,12 +52,14 @@ var benchmarks = []benchmark{
 type sizes struct {
 	large, many payload
 	fleet       int
+	// download is in MiB.
+	download    int
 	setup, idle time.Duration
 }
 
 var (
-	fullSizes  = sizes{large: oneFile(512), many: smallFiles(20_000), fleet: 50, setup: 20 * time.Second, idle: 20 * time.Second}
-	smallSizes = sizes{large: oneFile(4), many: smallFiles(200), fleet: 3, setup: 2 * time.Second, idle: 2 * time.Second}
+	fullSizes  = sizes{large: oneFile(512), many: smallFiles(20_000), fleet: 50, download: 512, setup: 20 * time.Second, idle: 20 * time.Second}
+	smallSizes = sizes{large: oneFile(4), many: smallFiles(200), fleet: 3, download: 4, setup: 2 * time.Second, idle: 2 * time.Second}
 )
 
 func main() {

@@ -186,3 +186,12 @@ func (e *PrivateEngine) RestartWith(flag string) {
 	e.lab.WriteFile(flags, e.lab.ReadFile(flags)+flag+"\n")
 	e.Restart()
 }
+
+// Debian imports the image of scripts/debian-root.sh, which has curl, git, ssh, Python and Node.
+func (l *Lab) Debian() string {
+	l.T.Helper()
+	tag := "localhost/" + Unique("sandbox-debian") + ":latest"
+	root := l.Run(filepath.Join(Repo(), "scripts", "tools.sh"), "debian").OK().Line()
+	l.Docker("import", "--change", "LABEL "+OwnerLabel+"="+l.Owner, root, tag).OK()
+	return tag
+}

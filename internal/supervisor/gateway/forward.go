@@ -107,6 +107,12 @@ func (g *gateway) forward(w http.ResponseWriter, r *http.Request, scheme string,
 func (g *gateway) serveProxied(w http.ResponseWriter, r *http.Request) {
 	port := map[string]int{"http": 80, "https": 443}[r.URL.Scheme]
 	t, err := egress.ParseTarget(r.URL.Host, port)
+	if r.Close {
+		// Such a client may close its half once it has asked, which package http takes for its leaving.
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
 	switch {
 	case err != nil || port == 0:
 		g.traffic.count(egress.Target{}, egress.Denied, nil)
