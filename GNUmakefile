@@ -75,6 +75,7 @@ docs: build
 
 docs-check: build
 	scripts/docs.sh --check
+	TF_ACC=1 CGO_ENABLED=0 $(WITH_TOOLS_AND_ENGINE) $(GO_TEST) -run '^TestWalkthroughs$$' ./internal/acceptance
 
 bench: build
 	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && \

@@ -31,6 +31,11 @@ type Commands interface {
 	Hold(ctx context.Context, terminalID string) (io.Closer, error)
 	// Attach runs a program on a terminal. Its ID must be held.
 	Attach(ctx context.Context, attach Attach) (Terminal, error)
+	// Join shows the terminal of a detached command that has one, from its recent output on. Closing it ends nothing.
+	Join(ctx context.Context, commandID string) (Terminal, error)
+	// Dial connects to a TCP port in the sandbox: the process's input and output are the connection's, and it fails if
+	// nothing listens. Traffic is presence.
+	Dial(ctx context.Context, port int) (Process, error)
 }
 
 // Exec is a command to start.
@@ -53,7 +58,9 @@ type Process interface {
 
 // Attach is a program to run on a terminal. An empty Argv is a shell.
 type Attach struct {
-	ID, Dir   string
+	ID, Dir string
+	// User is the sandbox's own if empty.
+	User      string
 	Argv, Env []string
 }
 

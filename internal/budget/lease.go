@@ -20,7 +20,7 @@ func (a Allowance) Spent() bool { return a.Remaining == 0 }
 
 // Left says what a timebox leaves.
 func Left(t record.Timebox, used time.Duration, now time.Time) Allowance {
-	a := Allowance{Remaining: t.Budget.Value() - used, Limit: wire.StopBudget}
+	a := Allowance{Remaining: t.WholeBudget() - used, Limit: wire.StopBudget}
 	if deadline := deadlineOf(t); !deadline.IsZero() && (t.Budget == "" || deadline.Sub(now) < a.Remaining) {
 		a = Allowance{Remaining: deadline.Sub(now), Limit: wire.StopDeadline}
 	}
@@ -31,15 +31,18 @@ func Left(t record.Timebox, used time.Duration, now time.Time) Allowance {
 }
 
 func deadlineOf(t record.Timebox) time.Time {
-	deadline, _ := time.Parse(time.RFC3339, t.Deadline)
-	return deadline.UTC()
+	deadline, err := time.Parse(time.RFC3339, t.Deadline)
+	if err != nil {
+		return time.Time{}
+	}
+	return deadline.Add(t.Extended).UTC()
 }
 
 // leaseFor turns a timebox into times on the engine's clock, for a run that begins at start.
 func leaseFor(t record.Timebox, booked time.Duration, start time.Time) wire.Lease {
 	lease := wire.Lease{Deadline: deadlineOf(t), Grace: t.Grace.Value()}
 	if t.Budget != "" {
-		lease.BudgetEnd = start.Add(t.Budget.Value() - booked)
+		lease.BudgetEnd = start.Add(t.WholeBudget() - booked)
 	}
 	return lease
 }
@@ -65,6 +68,6 @@ func ArmForStart(s *record.Sandbox, now time.Time) (provisional bool) {
 		return false
 	}
 	// Allow for the start itself. MaxRun keeps the allowance from being spent.
-	s.Lease.MaxRun, s.Lease.BudgetEnd = s.Timebox.Budget.Value()-s.Used, s.Lease.BudgetEnd.Add(StartSlack)
+	s.Lease.MaxRun, s.Lease.BudgetEnd = s.Timebox.WholeBudget()-s.Used, s.Lease.BudgetEnd.Add(StartSlack)
 	return true
 }

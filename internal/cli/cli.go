@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/connect"
@@ -66,16 +65,19 @@ type app struct {
 	manager        *lifecycle.Manager
 	json           bool
 	stdin          *os.File
-	stdout, stderr *os.File
+	stdout, stderr *stream
+	// among is the name of the one sandbox that this app is for, when there are many.
+	among string
 }
 
 // Run runs a subcommand and gives the exit code.
 func Run(ctx context.Context, version string, args []string) int {
-	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	status := newStatusLine(os.Stderr)
+	a := &app{version: version, stdin: os.Stdin, stdout: newStream(os.Stdout, status), stderr: newStream(os.Stderr, status)}
 	root := a.root()
 	root.SetArgs(args)
-	ctx = problem.WithReporter(ctx, problem.Reporter{Warn: func(p *problem.Problem) { a.printProblem("Warning", p.Title, p.Detail) }})
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteContextC(problem.WithReporter(ctx, status.reporter(a.warn)))
+	status.erase()
 	if a.manager != nil {
 		a.manager.Close()
 	}
@@ -89,12 +91,20 @@ func Run(ctx context.Context, version string, args []string) int {
 	if code == exitUsage && err.Error() != "" {
 		err = fmt.Errorf("%w\nRun `%s --help` for its usage", err, command.CommandPath())
 	}
-	if p, ok := errors.AsType[*problem.Problem](err); ok {
-		a.printProblem("Error", p.Title, err.Error())
-	} else if err.Error() != "" {
-		fmt.Fprintln(a.stderr, "Error:", text.Block(err.Error()))
-	}
+	a.printError(err)
 	return code
+}
+
+func (a *app) printError(err error) {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		fmt.Fprintf(a.stderr, "%s %s\n\n%s\n", a.stderr.paint(red, "Error:"), text.Line(p.Title), text.Block(err.Error()))
+	} else if err.Error() != "" {
+		fmt.Fprintln(a.stderr, a.stderr.paint(red, "Error:"), text.Block(err.Error()))
+	}
+}
+
+func (a *app) warn(p *problem.Problem) {
+	fmt.Fprintf(a.stderr, "%s %s\n\n%s\n", a.stderr.paint(yellow, "Warning:"), text.Line(p.Title), text.Block(p.Detail))
 }
 
 func exitCode(err error) int {
@@ -115,12 +125,16 @@ func exitCode(err error) int {
 }
 
 func (a *app) root() *cobra.Command {
+	name := "terraform-provider-sandbox"
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == shortName {
+		name = shortName
+	}
 	root := &cobra.Command{
-		Use:   "terraform-provider-sandbox",
-		Short: "Work with the sandboxes that the Terraform provider made",
-		Long: "Work with the sandboxes that the Terraform provider made. NAME is a sandbox's name or ID.\n\n" +
+		Use:   name,
+		Short: "Make sandboxes and work with them, with or without Terraform",
+		Long: "Make sandboxes and work with them, with or without Terraform. NAME is a sandbox's name or ID.\n\n" +
 			"Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused by the guard, 4 no such sandbox,\n" +
-			"5 engine not reachable. exec and attach exit as their program did, or with 124 after\n--timeout and 125 if they could not run it.",
+			"5 engine not reachable. exec, run and attach exit as their program did, or with 124 after\n--timeout and 125 if they could not run it.",
 		Version:       a.version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -136,31 +150,35 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.options.Owner, "owner", "", "the owner to act as (default: $SANDBOX_OWNER)")
 	flags.StringVar(&a.options.JournalDir, "journal-dir", "", "where journals of removed sandboxes are (default: $SANDBOX_JOURNAL_DIR)")
 	flags.StringVar(&a.options.S3.Profile, "s3-profile", "", "the AWS profile for object stores (default: as the AWS CLI finds it)")
-	root.AddCommand(a.ls(), a.attach(), a.exec(), a.start(), a.stop(), a.logs(), a.wait(), a.export(), a.forget(), a.fetch(), a.egress(), a.journal(), a.fork(), a.reset(), a.rm(), a.gc(), a.install())
+	root.AddCommand(
+		a.create(), a.run(), a.ls(), a.inspect(), a.attach(), a.exec(), a.start(), a.stop(), a.extend(), a.forward(), a.logs(), a.wait(), a.cp(), a.diff(),
+		a.export(), a.forget(), a.fetch(), a.egress(), a.journal(), a.fork(), a.reset(), a.rm(), a.gc(), a.install(),
+	)
+	for _, command := range root.Commands() {
+		// Each line of an example is written without the program's name.
+		if command.Example != "" {
+			command.Example = text.Indent(command.Example, "  "+name+" ")
+		}
+	}
 	return root
 }
 
-// onSandbox completes a command whose first argument names a sandbox, and gives run its ID.
-func (a *app) onSandbox(command *cobra.Command, run func(ctx context.Context, id string, rest []string) error) *cobra.Command {
+// action does something to one sandbox. Among many, each has an app of its own to print through.
+type action func(ctx context.Context, a *app, id string, rest []string) error
+
+// onSandbox completes a command whose first argument names a sandbox.
+func (a *app) onSandbox(command *cobra.Command, act action) *cobra.Command {
 	command.ValidArgsFunction = a.completeName
-	command.RunE = func(command *cobra.Command, args []string) error {
-		id, err := a.manager.Find(command.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return run(command.Context(), id, args[1:])
-	}
+	command.RunE = func(command *cobra.Command, args []string) error { return a.actOnNamed(command.Context(), args, act) }
 	return command
 }
 
-func (a *app) completeName(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	manager, err := connect.Open(a.options)
-	if len(args) > 0 || err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+func (a *app) actOnNamed(ctx context.Context, args []string, act action) error {
+	id, err := a.manager.Find(ctx, args[0])
+	if err != nil {
+		return err
 	}
-	defer manager.Close()
-	names, _ := manager.Names(command.Context())
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveNoFileComp
+	return act(ctx, a, id, args[1:])
 }
 
 func (a *app) withJSON(command *cobra.Command) *cobra.Command {
@@ -168,8 +186,14 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 	return command
 }
 
+// printable is all that is printed as JSON.
+type printable interface {
+	listing | sandboxRow | inspection | []exportRow | []outcome | []changeRow | forwarding | commandRow |
+		[]source.Moved | []egress.Tally | []string | []backend.Collected | record.Event | logRow
+}
+
 // printJSON escapes what is not ASCII, since JSON alone lets some control codes through.
-func printJSON[T listing | sandboxRow | []exportRow | []source.Moved | []egress.Tally | []string | []backend.Collected | record.Event | logRow](to io.Writer, value T) error {
+func printJSON[T printable](to io.Writer, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -185,9 +209,3 @@ func printJSON[T listing | sandboxRow | []exportRow | []source.Moved | []egress.
 	_, err = to.Write(append(line, '\n'))
 	return err
 }
-
-func (a *app) printProblem(severity, title, detail string) {
-	fmt.Fprintf(a.stderr, "%s: %s\n\n%s\n", severity, title, text.Block(detail))
-}
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/problem"
@@ -97,5 +101,42 @@ func TestAVariableWithNoValueIsASecretFromTheEnvironment(t *testing.T) {
 		if _, _, err := readEnv([]string{flag}); exitCode(err) != exitUsage {
 			t.Errorf("--env %q gave %v", flag, err)
 		}
+	}
+}
+
+func TestEachSubcommandHasExamplesThatParse(t *testing.T) {
+	for _, listed := range new(app).root().Commands() {
+		if listed.Example == "" {
+			t.Errorf("%s has no example", listed.Name())
+		}
+		for line := range strings.Lines(listed.Example) {
+			line, _, _ = strings.Cut(strings.ReplaceAll(line, " > ", " | "), " | ")
+			command, args, err := new(app).root().Find(strings.Fields(line)[1:])
+			if err == nil {
+				err = cmp.Or(command.ParseFlags(args), command.ValidateArgs(command.Flags().Args()))
+			}
+			if err != nil {
+				t.Errorf("%s: %v", line, err)
+			}
+		}
+	}
+}
+
+func TestPortsAreReadAsDockerSpellsThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"80": "{80 0 127.0.0.1 tcp}", "8080:80": "{80 8080 127.0.0.1 tcp}", ":80": "{80 0 127.0.0.1 tcp}", "0.0.0.0::53/udp": "{53 0 0.0.0.0 udp}", "[::1]:1:2": "{2 1 ::1 tcp}",
+		"0": "", "65536": "", "a:80": "", "host:1:2": "", "80/sctp": "", "": "",
+	} {
+		var c creation
+		if err := c.addPort(typed); (err != nil) != (want == "") || err == nil && fmt.Sprint(c.config.Ports[0]) != want {
+			t.Errorf("%q gave %v, %v", typed, c.config.Ports, err)
+		}
+	}
+}
+
+func TestOnlyTheTwoKeysInARowLeave(t *testing.T) {
+	keys := &untilLeaving{keys: bufio.NewReader(iotest.OneByteReader(strings.NewReader("a\x10b\x11\x10\x10\x11c")))}
+	if passed, err := io.ReadAll(keys); string(passed) != "a\x10b\x11\x10" || err != nil || !keys.left.Load() {
+		t.Errorf("got %q, %v", passed, err)
 	}
 }

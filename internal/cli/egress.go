@@ -17,10 +17,10 @@ func (a *app) egress() *cobra.Command {
 		Use: "egress NAME", Short: "List the connections that a sandbox's gateway allowed and denied", Args: cobra.ExactArgs(1),
 		Long: "List where a sandbox with egress has connected or tried to, over its whole life. A target with no\n" +
 			"port was only looked up. The sandbox chose these names, so read a suggestion before you use it.",
-		Example: "  terraform-provider-sandbox egress agent\n  terraform-provider-sandbox egress agent --suggest",
+		Example: "egress agent\negress agent --suggest",
 	}
 	command.Flags().BoolVar(&suggest, "suggest", false, "print an allow list that covers all that was tried")
-	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, _ []string) error {
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, a *app, id string, _ []string) error {
 		s, err := a.manager.Observe(ctx, id)
 		if err != nil {
 			return err

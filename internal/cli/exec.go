@@ -9,8 +9,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"terraform-provider-sandbox/internal/budget"
 	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/output"
+	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
@@ -54,48 +58,109 @@ func exitAs(code int) error {
 	return exitError{code: code}
 }
 
-func (a *app) exec() *cobra.Command {
-	var run lifecycle.Command
-	var env []string
-	var timeout durationFlag
-	command := &cobra.Command{
-		Use: "exec NAME -- COMMAND [ARG...]", Short: "Wake a sandbox and run a command in it", Args: cobra.MinimumNArgs(2),
-		Long:    "Wake a sandbox and run a command in it, with this standard input and no terminal. Its exit code\nis passed on. An interrupt ends it with all that it started.",
-		Example: "  terraform-provider-sandbox exec lab --env API_TOKEN -- make test",
+// exitOf does not take a command that a stop has ended for one that succeeded.
+func exitOf(result wire.Result) error {
+	if result.Outcome == wire.TimedOut {
+		return exitAs(exitTimeout)
+	} else if result.Outcome != wire.Succeeded {
+		return exitAs(max(result.ExitCode, exitFailure))
 	}
-	flags := command.Flags()
-	flags.StringArrayVarP(&env, "env", "e", nil, envUsage)
-	flags.StringVarP(&run.User, "user", "u", "", "who runs it (default: the sandbox's user)")
-	flags.StringVarP(&run.Workdir, "workdir", "w", "", "where it starts (default: the sandbox's workdir)")
-	flags.Var(&timeout, "timeout", "end it after this long, with exit code 124")
-	flags.BoolVarP(&run.Detach, "detach", "d", false, "print its ID and leave it running; see logs and wait")
-	return passingOn(a.onSandbox(command, func(ctx context.Context, id string, argv []string) (err error) {
-		if run.Env, run.Secrets, err = readEnv(env); err != nil {
-			return err
+	return nil
+}
+
+// invocation is the flags that say how a command runs.
+type invocation struct {
+	lifecycle.Command
+	env     []string
+	timeout durationFlag
+}
+
+func (i *invocation) addFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&i.env, "env", "e", nil, envUsage)
+	flags.Var(&i.timeout, "timeout", "end the command after this long, with exit code 124")
+	flags.BoolVarP(&i.Detach, "detach", "d", false, "print the command's ID and leave it running; see logs, wait and attach --to")
+	flags.BoolVarP(&i.TTY, "tty", "t", false, "run it on a terminal")
+	flags.BoolP("interactive", "i", false, "accepted as for docker: standard input is always passed on")
+}
+
+func (a *app) exec() *cobra.Command {
+	var how invocation
+	command := &cobra.Command{
+		Use: "exec NAME [--] COMMAND [ARG...]", Short: "Wake a sandbox and run a command in it",
+		Long: "Wake a sandbox and run a command in it, with this standard input. Its exit code is passed on. An\n" +
+			"interrupt ends it with all that it started. Flags go before the command.",
+		Example: "exec lab ls -l\nexec -it lab sh\nexec lab --env API_TOKEN -- make test\nexec --label class=go -- go test ./...",
+	}
+	how.addFlags(command.Flags())
+	command.Flags().StringVarP(&how.User, "user", "u", "", "who runs it (default: the sandbox's user)")
+	command.Flags().VarP(checked(&how.Workdir, spec.ValidateSandboxDir), "workdir", "w", "where it starts (default: the sandbox's workdir)")
+	return passingOn(a.onMany(command, many{rest: cobra.MinimumNArgs(1), endsInCommand: true}, how.run))
+}
+
+// commandRow is a command of a sandbox. Only exec --json has its output.
+type commandRow struct {
+	ID              string       `json:"id"`
+	Program         string       `json:"program"`
+	Detached        bool         `json:"detached"`
+	Status          wire.Outcome `json:"status"`
+	ExitCode        *int         `json:"exit_code"`
+	StartedAt       time.Time    `json:"started_at"`
+	DurationSeconds float64      `json:"duration_seconds"`
+	Stdout          string       `json:"stdout,omitempty"`
+	Stderr          string       `json:"stderr,omitempty"`
+	Truncated       bool         `json:"truncated,omitempty"`
+}
+
+func commandRowOf(c sandbox.Command) commandRow {
+	row := commandRow{ID: c.ID, Program: c.Program, Detached: c.Detached, Status: c.Result.Outcome, StartedAt: c.StartedAt, DurationSeconds: budget.Seconds(c.Result.Duration)}
+	if row.Status != wire.Running {
+		row.ExitCode = &c.Result.ExitCode
+	}
+	return row
+}
+
+// run is an action.
+func (i *invocation) run(ctx context.Context, a *app, id string, argv []string) (err error) {
+	run := i.Command
+	if run.Env, run.Secrets, err = readEnv(i.env); err != nil {
+		return err
+	}
+	run.ID, run.Argv, run.Timeout, run.Stdout, run.Stderr = lifecycle.NewCommandID(), argv, time.Duration(i.timeout), a.stdout, a.stderr
+	timedOut := exitError{exitTimeout, fmt.Errorf("the command reached its timeout of %s", &i.timeout)}
+	if !run.Detach && a.among == "" {
+		run.Input = a.stdin
+	}
+	if run.TTY && run.Input != nil && isTerminal(a.stdin) && !a.json {
+		if run.Timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, run.Timeout, timedOut)
+			defer cancel()
 		}
-		if run.Workdir != "" {
-			if err := spec.ValidateSandboxDir(run.Workdir); err != nil {
-				return usage(err)
-			}
-		}
-		run.ID, run.Argv, run.Timeout, run.Stdout, run.Stderr = lifecycle.NewCommandID(), argv, time.Duration(timeout), a.stdout, a.stderr
-		if !run.Detach {
-			run.Input = a.stdin
-		}
-		result, err := a.manager.Run(ctx, id, &run)
-		switch {
-		case err != nil:
-			return err
-		case result.Outcome == wire.Running:
-			_, err = fmt.Fprintln(a.stdout, run.ID)
-			return err
-		case ctx.Err() != nil:
-			return exitAs(exitInterrupted)
-		case result.Outcome == wire.TimedOut:
-			return exitError{exitTimeout, fmt.Errorf("the command reached its timeout of %s", &timeout)}
-		case result.Stop != "":
-			return exitError{max(result.ExitCode, exitFailure), fmt.Errorf("the sandbox stopped under the command: %s", result.Stop)}
-		}
-		return exitAs(result.ExitCode)
-	}))
+		return a.openTerminal(ctx, id, run)
+	}
+	capture, _ := output.NewCapture("")
+	if a.json {
+		run.Stdout, run.Stderr = capture.Stdout, capture.Stderr
+	}
+	run.Started = a.stdout.status.erase
+	began := time.Now()
+	result, err := a.manager.Run(ctx, id, &run)
+	if err == nil && a.json {
+		row, kept := commandRowOf(sandbox.Command{ID: run.ID, Program: wire.ProgramName(argv[0]), Detached: run.Detach, StartedAt: began, Result: result}), capture.Result(run.ID, result)
+		row.Stdout, row.Stderr, row.Truncated = kept.Stdout, kept.Stderr, kept.Truncated
+		err = printJSON(a.stdout, row)
+	} else if err == nil && run.Detach {
+		_, err = fmt.Fprintln(a.stdout, run.ID)
+	}
+	switch {
+	case err != nil || run.Detach:
+		return err
+	case ctx.Err() != nil:
+		return exitAs(exitInterrupted)
+	case result.Outcome == wire.TimedOut:
+		return timedOut
+	case result.Stop != "":
+		return exitError{max(result.ExitCode, exitFailure), fmt.Errorf("the sandbox stopped under the command: %s", result.Stop)}
+	}
+	return exitAs(result.ExitCode)
 }

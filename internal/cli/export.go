@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/guard"
-	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/spec"
-	"terraform-provider-sandbox/internal/text"
 	"terraform-provider-sandbox/internal/units"
 )
 
@@ -43,16 +40,16 @@ func exportRowOf(e guard.Export) exportRow {
 }
 
 func (a *app) export() *cobra.Command {
-	config := spec.Export{When: spec.WhenApply, Protect: true}
+	config := spec.DefaultExport()
 	var ifMissing string
 	command := &cobra.Command{
-		Use: "export NAME [PATH] [--to DESTINATION]", Short: "Take the declared exports again, or declare and take a new one", Args: cobra.RangeArgs(1, 2),
+		Use: "export NAME [PATH] [--to DESTINATION]", Short: "Take the declared exports again, or declare and take a new one",
 		Long: "With NAME alone, take every declared export again, and with PATH those of that path. A relative\n" +
 			"destination means the directory that Terraform last resolved it to on this host; NAME --to DIR\n" +
 			"sets that. With PATH and --to, declare and take a new export, which guards the sandbox\n" +
-			"until `forget` ends it. A stopped sandbox is not started.",
-		Example: "  terraform-provider-sandbox export lab\n  terraform-provider-sandbox export lab /workspace --to backup --exclude '**/node_modules'\n" +
-			"  terraform-provider-sandbox export lab /workspace --to s3://results/lab",
+			"until `forget` ends it. A stopped sandbox is not started. With --label or --all, each sandbox gets\na folder of its name in the destination.",
+		Example: "export lab\nexport lab /workspace --to backup --exclude '**/node_modules'\n" +
+			"export lab /workspace --to s3://results/lab\nexport --label class=go /workspace --to handed-in",
 	}
 	flags := command.Flags()
 	flags.StringVar(&config.Destination, "to", "", "the host directory, or s3://bucket/prefix, to copy into")
@@ -61,7 +58,11 @@ func (a *app) export() *cobra.Command {
 	flags.StringVar(&ifMissing, "if-missing", "error", "error, or skip to accept an absent or empty path")
 	flags.BoolVar(&config.Overwrite, "overwrite", false, "replace an earlier export instead of setting it aside")
 	flags.StringVar((*string)(&config.MaxSize), "max-size", spec.DefaultMaxSize, "the most that the files may add up to")
-	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, rest []string) error {
+	return a.onMany(command, many{rest: cobra.MaximumNArgs(1)}, func(ctx context.Context, a *app, id string, rest []string) error {
+		config := config
+		if config.Destination != "" && a.among != "" {
+			config.Destination = strings.TrimSuffix(config.Destination, "/") + "/" + a.among
+		}
 		config.Path, config.SkipMissing = strings.Join(rest, ""), ifMissing == "skip"
 		if config.Destination != "" {
 			if err := spec.ValidatePlace(config.Destination); err != nil {
@@ -72,16 +73,12 @@ func (a *app) export() *cobra.Command {
 			if slices.ContainsFunc([]string{"format", "exclude", "if-missing", "overwrite", "max-size"}, flags.Changed) {
 				return usage(errors.New("those flags are for a new export, which takes PATH and --to. A declared one keeps its own settings"))
 			}
-			return a.takeExports(ctx, func(ctx context.Context) ([]guard.Export, error) {
-				return a.manager.Retake(ctx, id, config.Path, config.Destination)
-			})
+			return a.printExports(a.manager.Retake(ctx, id, config.Path, config.Destination))
 		}
 		if err := validateExport(config, ifMissing); err != nil {
 			return usage(err)
 		}
-		return a.takeExports(ctx, func(ctx context.Context) ([]guard.Export, error) {
-			return a.manager.DeclareAndTake(ctx, id, config)
-		})
+		return a.printExports(a.manager.DeclareAndTake(ctx, id, config))
 	})
 }
 
@@ -100,29 +97,7 @@ func validateExport(config spec.Export, ifMissing string) error {
 	return errors.Join(problems...)
 }
 
-// takeExports draws a progress bar on a terminal while take runs, and then prints what it took.
-func (a *app) takeExports(ctx context.Context, take func(context.Context) ([]guard.Export, error)) error {
-	const eraseLine = "\r\x1b[K"
-	var drawn time.Time
-	erase := func() {
-		if !drawn.IsZero() {
-			fmt.Fprint(a.stderr, eraseLine)
-		}
-	}
-	if isTerminal(a.stderr) {
-		ctx = problem.WithReporter(ctx, problem.Reporter{
-			Warn: func(p *problem.Problem) { erase(); a.printProblem("Warning", p.Title, p.Detail) },
-			Progress: func(_ string, files int, bytes, expected int64) {
-				if time.Since(drawn) > 100*time.Millisecond {
-					drawn = time.Now()
-					fmt.Fprintf(a.stderr, "%s[%s] %s, %s", eraseLine, bar(bytes, expected, drawn), text.Count(files, "file"), units.RoughSize(bytes))
-				}
-			},
-		})
-	}
-	taken, err := take(ctx)
-	erase()
-
+func (a *app) printExports(taken []guard.Export, err error) error {
 	rows, lines := []exportRow{}, [][]string{}
 	for _, e := range taken {
 		rows, lines = append(rows, exportRowOf(e)), append(lines, []string{e.Summary()})
@@ -133,17 +108,6 @@ func (a *app) takeExports(ctx context.Context, take func(context.Context) ([]gua
 	return errors.Join(err, printTable(a.stdout, lines))
 }
 
-// bar fills as the bytes come, or shows a moving mark when there is no telling how many will.
-func bar(done, expected int64, now time.Time) string {
-	const width = 30
-	if expected <= 0 || done > expected {
-		at := int(now.UnixMilli() / 100 % (width - 2))
-		return strings.Repeat(" ", at) + "===" + strings.Repeat(" ", width-3-at)
-	}
-	filled := int(float64(done) / float64(expected) * width)
-	return strings.Repeat("=", filled) + strings.Repeat(" ", width-filled)
-}
-
 func (a *app) forget() *cobra.Command {
 	var to string
 	command := &cobra.Command{
@@ -151,9 +115,10 @@ func (a *app) forget() *cobra.Command {
 		Long: "End every declared export of a path, and waive that path for required_exports too. With --to,\n" +
 			"end only the export that goes there, and waive nothing. No file is deleted. While an ended\n" +
 			"export's block is in a configuration each plan warns, and the next apply declares it again.",
+		Example: "forget lab /workspace/scratch",
 	}
 	command.Flags().StringVar(&to, "to", "", "the host directory, s3:// URL or REPOSITORY#BRANCH, of the one export to end")
-	return a.onSandbox(command, func(ctx context.Context, id string, rest []string) error {
+	return a.onSandbox(command, func(ctx context.Context, a *app, id string, rest []string) error {
 		if command.Flags().Changed("to") && to == "" {
 			return usage(errors.New("--to is empty. Name a destination, or leave it out to end every export of the path"))
 		}

@@ -17,9 +17,9 @@ func (a *app) fetch() *cobra.Command {
 		Long: "Fetch on this host, from the sandbox's source.git_repository and the repositories that it exports\n" +
 			"to, and update origin/* in the sandbox. No file and no local branch changes, and the sandbox\n" +
 			"needs no network and no credentials. A stopped one is not started.",
-		Example: "  terraform-provider-sandbox fetch agent\n  terraform-provider-sandbox exec agent -- git merge origin/task",
+		Example: "fetch agent\nexec agent -- git merge origin/task",
 	}
-	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, _ []string) error {
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, a *app, id string, _ []string) error {
 		moved, err := a.manager.Fetch(ctx, id)
 		if a.json {
 			return errors.Join(err, printJSON(a.stdout, append([]source.Moved{}, moved...)))

@@ -1,20 +1,25 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+
+	"terraform-provider-sandbox/internal/hoststate"
 
 	"github.com/spf13/cobra"
 )
 
 func (a *app) install() *cobra.Command {
-	var dir string
+	var dir, bin string
 	command := &cobra.Command{
 		Use: "install", Short: "Copy this binary to where terraform init and tofu init find it", Args: cobra.NoArgs,
+		Example: "install --bin ~/.local/bin",
 		RunE: func(*cobra.Command, []string) error {
 			installed, replaced, err := install(dir, a.version)
 			if err != nil {
@@ -24,9 +29,18 @@ func (a *app) install() *cobra.Command {
 			if replaced {
 				fmt.Fprintln(a.stdout, "It replaces a build of the same version. Where that one was in use, take the provider out of\n.terraform.lock.hcl and run init again.")
 			}
-			return nil
+			if bin == "" {
+				return nil
+			}
+			link, err := linkShortName(installed, bin)
+			if err != nil {
+				return fmt.Errorf("linking %s: %w. Choose another directory with --bin, or move what is there", shortName, err)
+			}
+			_, err = fmt.Fprintf(a.stdout, "Linked it as\n  %s\n", link)
+			return err
 		},
 	}
+	command.Flags().StringVar(&bin, "bin", "", "a directory on your PATH, in which to link it as "+shortName)
 	command.Flags().StringVar(&dir, "dir", "", "a plugin directory or filesystem mirror (default: the user's plugin directory)")
 	return command
 }
@@ -77,4 +91,22 @@ func install(dir, version string) (target string, replaced bool, err error) {
 		err = os.Rename(temp.Name(), target)
 	}
 	return target, replaced, err
+}
+
+const shortName = "tfsbx"
+
+// linkShortName replaces only a link to another version of the provider.
+func linkShortName(installed, dir string) (link string, err error) {
+	if dir, err = hoststate.Absolute(dir); err != nil {
+		return "", err
+	} else if installed, err = filepath.Abs(installed); err != nil {
+		return "", err
+	}
+	if link = filepath.Join(dir, shortName); runtime.GOOS == "windows" {
+		link += ".exe"
+	}
+	if old, _ := os.Readlink(link); strings.HasPrefix(filepath.Base(old), "terraform-provider-sandbox") {
+		err = os.Remove(link)
+	}
+	return link, cmp.Or(err, os.MkdirAll(dir, 0o755), os.Symlink(installed, link))
 }

@@ -17,6 +17,7 @@ func (a *app) journal() *cobra.Command {
 	var timeline bool
 	command := &cobra.Command{
 		Use: "journal NAME", Short: "Print a sandbox's history, also after its removal", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeName,
+		Example: "journal lab --timeline",
 		RunE: func(command *cobra.Command, args []string) error {
 			events, err := a.manager.History(command.Context(), args[0])
 			if err != nil {
@@ -48,7 +49,11 @@ func describe(e record.Event) string {
 		parts = append(parts, "exit "+strconv.Itoa(*e.ExitCode))
 	}
 	if e.DurationSeconds != nil {
-		parts = append(parts, "after "+roughSeconds(*e.DurationSeconds))
+		lead := "after "
+		if e.Kind == record.Extended {
+			lead = "by "
+		}
+		parts = append(parts, lead+roughSeconds(*e.DurationSeconds))
 	}
 	if e.UsedSeconds != nil {
 		parts = append(parts, "used "+roughSeconds(*e.UsedSeconds))

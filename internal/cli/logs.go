@@ -35,10 +35,11 @@ func (a *app) logs() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{
 		Use: "logs NAME [service | COMMAND-ID]", Short: "Print the output of the service and of detached commands", Args: cobra.RangeArgs(1, 2),
-		Long: "Print the output of the service and of detached commands. At least the last 4 MiB of each\nstream is kept on the sandbox's disk, and a stopped sandbox is not started. On a terminal,\ncontrol codes are shown as escapes.",
+		Long:    "Print the output of the service and of detached commands. At least the last 4 MiB of each\nstream is kept on the sandbox's disk, and a stopped sandbox is not started. On a terminal,\ncontrol codes are shown as escapes.",
+		Example: "logs agent --follow\nlogs web service",
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the command ends or the sandbox stops")
-	return a.onSandbox(a.withJSON(command), func(ctx context.Context, id string, rest []string) error {
+	return a.onSandbox(a.withJSON(command), func(ctx context.Context, a *app, id string, rest []string) error {
 		source := strings.Join(rest, "")
 		if source != "" && source != wire.ServiceLog && !spec.IsCommandID(source) {
 			return usage(fmt.Errorf("%q is neither %q nor a command's ID, such as exec-7f3a9c21d04e58b6", source, wire.ServiceLog))
@@ -86,7 +87,7 @@ func (p *logPrinter) print(chunk output.Chunk) error {
 	if chunk.Stream == wire.Stderr {
 		to = p.stderr
 	}
-	if isTerminal(to) {
+	if to.shown {
 		data = []byte(text.Block(string(data)))
 	}
 	_, err := to.Write(data)

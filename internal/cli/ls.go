@@ -1,158 +1,76 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"terraform-provider-sandbox/internal/budget"
 	"terraform-provider-sandbox/internal/lifecycle"
+	"terraform-provider-sandbox/internal/poll"
 	"terraform-provider-sandbox/internal/sandbox"
-	"terraform-provider-sandbox/internal/spec"
-	"terraform-provider-sandbox/internal/supervisor/wire"
-	"terraform-provider-sandbox/internal/text"
-	"terraform-provider-sandbox/internal/units"
-	"terraform-provider-sandbox/internal/workspace"
 )
 
-type listing struct {
-	Sandboxes  []listedSandbox `json:"sandboxes"`
-	Workspaces []workspaceRow  `json:"workspaces"`
-	Templates  []templateRow   `json:"templates"`
-}
-
-type sandboxRow struct {
-	ID               string            `json:"id"`
-	Name             string            `json:"name"`
-	Owner            string            `json:"owner,omitempty"`
-	Image            string            `json:"image"`
-	TemplateID       string            `json:"template_id,omitempty"`
-	Mode             wire.Mode         `json:"mode"`
-	Status           sandbox.Status    `json:"status"`
-	StopReason       wire.StopReason   `json:"stop_reason,omitempty"`
-	UsedSeconds      float64           `json:"used_seconds"`
-	RemainingSeconds *float64          `json:"remaining_seconds"`
-	WorkspaceID      string            `json:"workspace_id,omitempty"`
-	Labels           map[string]string `json:"labels,omitempty"`
-	Endpoints        map[string]string `json:"endpoints,omitempty"`
-	ExpiresAfter     spec.Duration     `json:"expires_after,omitempty"`
-	ExpiresAt        time.Time         `json:"expires_at,omitzero"`
-
-	countdown string
-}
-
-type listedSandbox struct {
-	sandboxRow
-	SafeToDestroy bool     `json:"safe_to_destroy"`
-	BlockedBy     []string `json:"blocked_by"`
-	// PendingExports are the paths that a destroy will first export.
-	PendingExports []string `json:"pending_exports"`
-}
-
-type workspaceRow struct {
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Owner      string    `json:"owner,omitempty"`
-	SandboxID  string    `json:"sandbox_id,omitempty"`
-	Retain     bool      `json:"retain"`
-	LastUsedAt time.Time `json:"last_used_at"`
-	ExpiresAt  time.Time `json:"expires_at"`
-	Expired    bool      `json:"expired"`
-
-	countdown string
-}
-
-type templateRow struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name,omitempty"`
-	Owner     string    `json:"owner,omitempty"`
-	Retain    bool      `json:"retain"`
-	Deleted   bool      `json:"deleted"`
-	SizeBytes int64     `json:"size_bytes"`
-	BuiltAt   time.Time `json:"built_at"`
-}
-
-func (r templateRow) state() string {
-	switch {
-	case r.Deleted:
-		return "deleted, kept for its sandboxes"
-	case r.Retain:
-		return "retained"
-	}
-	return "ready"
-}
-
-func rowOf(s *sandbox.Sandbox) sandboxRow {
-	row := sandboxRow{
-		ID: s.ID, Name: s.Spec.Name, Owner: s.Owner, Image: s.Spec.Image, TemplateID: s.Spec.TemplateID,
-		Mode: s.Spec.Mode, Status: s.Status(), StopReason: s.StopReason(),
-		UsedSeconds: budget.Seconds(s.Billed), WorkspaceID: s.Spec.WorkspaceID, Labels: s.Spec.Labels, Endpoints: s.State.Endpoints,
-	}
-	if row.ExpiresAfter, row.ExpiresAt = s.Spec.ExpiresAfter, s.ExpiresAt(); row.ExpiresAfter != "" {
-		row.countdown = countdown(row.ExpiresAt, s.Now, string(row.ExpiresAfter)+" after a stop")
-	}
-	if left, limited := s.Allowance(); limited {
-		row.RemainingSeconds = new(budget.Seconds(left.Remaining))
-	}
-	return row
-}
-
-func workspaceRowOf(w *workspace.Workspace) workspaceRow {
-	row := workspaceRow{ID: w.ID, Name: w.Name, Owner: w.Owner, Retain: w.Retain, LastUsedAt: w.LastUsed, ExpiresAt: w.ExpiresAt(), Expired: w.Expired()}
-	if row.countdown = countdown(w.ExpiresAt(), w.Now, ""); w.Occupant != "" {
-		row.SandboxID, row.countdown = w.Sandbox, string(w.ExpiresAfter)+" after use"
-	}
-	return row
-}
-
-// countdown gives notBegun for the zero time.
-func countdown(until, now time.Time, notBegun string) string {
-	switch {
-	case until.IsZero():
-		return notBegun
-	case now.Before(until):
-		return "in " + units.RoughDuration(until.Sub(now))
-	}
-	return "expired"
-}
-
 func (a *app) ls() *cobra.Command {
-	var all bool
+	var all, watch bool
+	var filter lifecycle.Filter
 	command := &cobra.Command{
-		Use:   "ls [NAME]",
-		Short: "List sandboxes, workspaces and templates",
-		Long:  "List sandboxes with their status, the budget left and whether a destroy would pass now,\nworkspaces and templates, with the time until any of them expires. If an owner is set, only that\nowner's are listed.",
-		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName,
+		Use: "ls [NAME]", Aliases: []string{"ps", "list"}, Short: "List sandboxes, workspaces and templates",
+		Long:    "List sandboxes with their status, the budget left and whether a destroy would pass now,\nworkspaces and templates, with the time until any of them expires. If an owner is set, only that\nowner's are listed.",
+		Example: "ls\nls --watch --label class=go",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName,
 		RunE: func(command *cobra.Command, args []string) error {
-			owner := a.manager.Owner()
-			if all {
-				owner = ""
+			if !all {
+				filter.Owner = a.manager.Owner()
 			}
-			found, err := a.gather(command.Context(), owner, args)
-			if err != nil {
-				return err
+			list := func(to io.Writer) error {
+				found, err := a.gather(command.Context(), filter, args)
+				if err != nil {
+					return err
+				} else if a.json {
+					return printJSON(to, found)
+				}
+				return found.print(to)
 			}
-			if a.json {
-				return printJSON(a.stdout, found)
+			if watch {
+				return a.watch(command.Context(), list)
 			}
-			return found.print(a.stdout)
+			return list(a.stdout)
 		},
 	}
 	command.Flags().BoolVarP(&all, "all", "a", false, "list those of every owner")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "keep the list up to date; in a pipe, print it whenever it changes")
+	a.labelFlag(command, (*pairsFlag)(&filter.Labels), "list only sandboxes with this label; may be repeated")
 	return a.withJSON(command)
 }
 
+// watch shows what list prints, until it is interrupted.
+func (a *app) watch(ctx context.Context, list func(io.Writer) error) error {
+	const clearScreen = "\x1b[H\x1b[2J"
+	var shown string
+	err := poll.Until(ctx, time.Second, poll.Forever, func() (bool, error) {
+		var next strings.Builder
+		if a.stdout.shown && !a.json {
+			next.WriteString(clearScreen)
+		}
+		err := list(&next)
+		if err == nil && next.String() != shown {
+			shown = next.String()
+			_, err = io.WriteString(a.stdout, shown)
+		}
+		return false, err
+	})
+	if ctx.Err() != nil {
+		return exitAs(exitInterrupted)
+	}
+	return err
+}
+
 // observe gives the sandbox that is named, or else all of an owner's. In that case it also fills in the other lists.
-func (a *app) observe(ctx context.Context, owner string, names []string, found *listing) ([]*sandbox.Sandbox, error) {
+func (a *app) observe(ctx context.Context, filter lifecycle.Filter, names []string, found *listing) ([]*sandbox.Sandbox, error) {
 	if len(names) > 0 {
 		id, err := a.manager.Find(ctx, names[0])
 		if err != nil {
@@ -161,14 +79,17 @@ func (a *app) observe(ctx context.Context, owner string, names []string, found *
 		s, err := a.manager.Glance(ctx, id)
 		return []*sandbox.Sandbox{s}, err
 	}
-	workspaces, err := a.manager.ListWorkspaces(ctx, owner)
+	if len(filter.Labels) > 0 {
+		return a.manager.List(ctx, filter)
+	}
+	workspaces, err := a.manager.ListWorkspaces(ctx, filter.Owner)
 	if err != nil {
 		return nil, err
 	}
 	for _, w := range workspaces {
 		found.Workspaces = append(found.Workspaces, workspaceRowOf(w))
 	}
-	templates, err := a.manager.ListTemplates(ctx, owner)
+	templates, err := a.manager.ListTemplates(ctx, filter.Owner)
 	if err != nil {
 		return nil, err
 	}
@@ -177,12 +98,12 @@ func (a *app) observe(ctx context.Context, owner string, names []string, found *
 			ID: t.ID, Name: t.Spec.Name, Owner: t.Owner, Retain: t.Spec.Retain, Deleted: t.Deleted, SizeBytes: t.Size, BuiltAt: t.BuiltAt,
 		})
 	}
-	return a.manager.List(ctx, lifecycle.Filter{Owner: owner})
+	return a.manager.List(ctx, filter)
 }
 
-func (a *app) gather(ctx context.Context, owner string, names []string) (listing, error) {
+func (a *app) gather(ctx context.Context, filter lifecycle.Filter, names []string) (listing, error) {
 	found := listing{Workspaces: []workspaceRow{}, Templates: []templateRow{}}
-	sandboxes, err := a.observe(ctx, owner, names, &found)
+	sandboxes, err := a.observe(ctx, filter, names, &found)
 	if err != nil {
 		return listing{}, err
 	}
@@ -190,73 +111,18 @@ func (a *app) gather(ctx context.Context, owner string, names []string) (listing
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for i, s := range sandboxes {
-		group.Go(func() error {
-			outlook, err := a.manager.Outlook(ctx, s)
-			found.Sandboxes[i] = listedSandbox{
-				sandboxRow: rowOf(s), SafeToDestroy: len(outlook.BlockedBy) == 0,
-				BlockedBy: append([]string{}, outlook.BlockedBy...), PendingExports: append([]string{}, outlook.PendingExports...),
-			}
+		group.Go(func() (err error) {
+			found.Sandboxes[i], err = a.listed(ctx, s)
 			return err
 		})
 	}
 	return found, group.Wait()
 }
 
-func (r sandboxRow) state() string {
-	if r.StopReason != "" && r.Status == sandbox.Stopped {
-		return fmt.Sprintf("%s (%s)", r.Status, r.StopReason)
-	}
-	return string(r.Status)
-}
-
-func roughSeconds(seconds float64) string {
-	return units.RoughDuration(time.Duration(seconds * float64(time.Second)))
-}
-
-func (l listing) print(to io.Writer) error {
-	rows := [][]string{{"SANDBOX", "ID", "STATUS", "USED", "LEFT", "DESTROY"}}
-	if slices.ContainsFunc(l.Sandboxes, func(s listedSandbox) bool { return s.countdown != "" }) {
-		rows[0] = append(rows[0], "EXPIRES")
-	}
-	for _, s := range l.Sandboxes {
-		left, destroy := "-", "safe"
-		if s.RemainingSeconds != nil && *s.RemainingSeconds == 0 {
-			left = "spent"
-		} else if s.RemainingSeconds != nil {
-			left = roughSeconds(*s.RemainingSeconds)
-		}
-		if !s.SafeToDestroy {
-			destroy = "blocked: " + strings.Join(s.BlockedBy, ", ")
-		} else if len(s.PendingExports) > 0 {
-			destroy = "after export"
-		}
-		rows = append(rows, []string{s.Name, s.ID, s.state(), roughSeconds(s.UsedSeconds), left, destroy, cmp.Or(s.countdown, "-")}[:len(rows[0])])
-	}
-	workspaces := [][]string{{"WORKSPACE", "ID", "USED BY", "EXPIRES"}}
-	for _, w := range l.Workspaces {
-		workspaces = append(workspaces, []string{w.Name, w.ID, cmp.Or(w.SandboxID, "-"), w.countdown})
-	}
-	templates := [][]string{{"TEMPLATE", "ID", "SIZE", "STATUS"}}
-	for _, t := range l.Templates {
-		templates = append(templates, []string{cmp.Or(t.Name, "-"), t.ID, units.RoughSize(t.SizeBytes), t.state()})
-	}
-	err := printTable(to, rows)
-	for _, table := range [][][]string{workspaces, templates} {
-		if len(table) > 1 {
-			_, failure := fmt.Fprintln(to)
-			err = errors.Join(err, failure, printTable(to, table))
-		}
-	}
-	return err
-}
-
-func printTable(to io.Writer, rows [][]string) error {
-	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = text.Line(cell)
-		}
-		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
-	}
-	return table.Flush()
+func (a *app) listed(ctx context.Context, s *sandbox.Sandbox) (listedSandbox, error) {
+	outlook, err := a.manager.Outlook(ctx, s)
+	return listedSandbox{
+		sandboxRow: rowOf(s), SafeToDestroy: len(outlook.BlockedBy) == 0,
+		BlockedBy: append([]string{}, outlook.BlockedBy...), PendingExports: append([]string{}, outlook.PendingExports...),
+	}, err
 }

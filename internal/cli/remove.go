@@ -9,42 +9,55 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/text"
 )
 
+const useTerraform = " If a Terraform state holds it, use terraform destroy instead."
+
 func (a *app) rm() *cobra.Command {
-	var yes bool
 	command := &cobra.Command{
-		Use: "rm NAME", Short: "Remove a sandbox that no state holds, if the guard allows", Args: cobra.ExactArgs(1),
+		Use: "rm NAME", Short: "Remove a sandbox that no state holds, if the guard allows",
 		Long: "Remove a sandbox that no Terraform state holds. It passes the same guard as a destroy,\nand SANDBOX_DISCARD=<id> waives the same causes.\n\n" +
 			"Given a template's ID, it removes that template, retained or not.",
-		ValidArgsFunction: a.completeName,
-		RunE: func(command *cobra.Command, args []string) error {
-			ctx, id := command.Context(), args[0]
-			question, remove := a.templateQuestion, a.manager.Templates.Remove
-			var err error
-			if spec.ValidateTemplateID(id) != nil {
-				question, remove = a.sandboxQuestion, a.manager.Destroy
-				id, err = a.manager.Find(ctx, id)
-			}
-			if err == nil && !yes {
-				var asked string
-				if asked, err = question(ctx, id); err == nil {
-					err = a.confirm(ctx, asked+" If a Terraform state holds it, use terraform destroy instead.")
-				}
-			}
-			if err == nil {
-				err = remove(ctx, id)
-			}
-			if err == nil {
-				_, err = fmt.Fprintf(a.stdout, "Removed %s.\n", id)
-			}
-			return err
-		},
+		Example: "rm lab\nrm --label class=go --yes",
 	}
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	return command
+	question := func(all []*sandbox.Sandbox) string {
+		return "Remove " + namesOf(all) + ", each with its files?" + useTerraform
+	}
+	return a.onMany(command, many{rest: noMore, question: question, one: a.removeNamed}, func(ctx context.Context, a *app, id string, _ []string) error {
+		return a.printRemoved("sandbox", id, a.manager.Destroy(ctx, id))
+	})
+}
+
+func (a *app) removeNamed(ctx context.Context, id string, yes bool) (err error) {
+	kind, question, remove := "template", a.templateQuestion, a.manager.Templates.Remove
+	if spec.ValidateTemplateID(id) != nil {
+		kind, question, remove = "sandbox", a.sandboxQuestion, a.manager.Destroy
+		id, err = a.manager.Find(ctx, id)
+	}
+	if err == nil && !yes {
+		var asked string
+		if asked, err = question(ctx, id); err == nil {
+			err = a.confirm(ctx, asked+useTerraform)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.printRemoved(kind, id, remove(ctx, id))
+}
+
+func (a *app) printRemoved(kind, id string, err error) error {
+	if err != nil {
+		return err
+	} else if a.json {
+		return printJSON(a.stdout, []backend.Collected{{Kind: kind, Name: id}})
+	}
+	_, err = fmt.Fprintf(a.stdout, "Removed %s.\n", id)
+	return err
 }
 
 func (a *app) sandboxQuestion(ctx context.Context, id string) (string, error) {

@@ -134,7 +134,7 @@ func (s Set) Release(exportID string) bool {
 		return false
 	}
 	released := &s.Doc.Exports[i]
-	released.Live, released.Run = false, s.Run
+	released.Live, released.Manual, released.Run = false, false, s.Run
 	// Terraform may make a renamed export before it deletes the old one.
 	if slices.ContainsFunc(s.Doc.Exports, func(other record.Declaration) bool {
 		return other.Live && other.Protect && other.Run == s.Run && paths.Same(other.Path, released.Path)

@@ -49,6 +49,18 @@ func Locate(ctx context.Context, d backend.Disk, doc *record.Sandbox, typed stri
 	return at, nil
 }
 
+// Find follows the links in a path, and a last one only if asked to.
+func Find(ctx context.Context, d backend.Disk, name string, followLast bool) (Located, error) {
+	if name = path.Clean(name); followLast || name == "/" {
+		return follow(ctx, d, name)
+	}
+	parent, err := follow(ctx, d, path.Dir(name))
+	if name = path.Join(parent.Path, path.Base(name)); err != nil || !parent.Info.Mode.IsDir() {
+		return Located{Path: name}, err
+	}
+	return stat(ctx, d, name)
+}
+
 // RealPath gives the name under which an archive has a path, with every link followed.
 func RealPath(ctx context.Context, d backend.Disk, name string) (string, error) {
 	at, err := follow(ctx, d, name)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/source"
@@ -49,16 +50,17 @@ func (w writer) copySource(ctx context.Context, origin Origin, work earlierWork)
 		}
 	}
 	problem.Step(ctx, "copying the source into "+w.doc.Label())
-	digest, err = w.uploadSource(ctx, origin.Source, workdir.Path, skip)
+	digest, err = w.uploadTree(ctx, origin.Source, w.workdir(), workdir.Path, true, skip)
 	if config.Repository == "" {
 		w.doc.Disk.SourceDigest = digest
 	}
 	return slices.Collect(maps.Values(sums)), err
 }
 
-func (w writer) uploadSource(ctx context.Context, tree source.Tree, realWorkdir string, skip map[string]bool) (digest string, err error) {
+// uploadTree puts a tree in dir, which is realDir with its links followed, as the user's own.
+func (w writer) uploadTree(ctx context.Context, tree source.Tree, dir, realDir string, replace bool, skip map[string]bool) (digest string, err error) {
 	var outward []*tar.Header
-	err = upload(ctx, w.disk, w.workdir(), true, func(archive *tar.Writer) (err error) {
+	err = upload(ctx, w.disk, dir, replace, func(archive *tar.Writer) (err error) {
 		digest, err = tree.Walk(ctx, func(header *tar.Header) (io.Writer, error) {
 			header.Uid, header.Gid = w.doc.Disk.UID, w.doc.Disk.GID
 			if skip[header.Name] {
@@ -77,11 +79,17 @@ func (w writer) uploadSource(ctx context.Context, tree source.Tree, realWorkdir 
 	}
 	// Docker refuses a link that leads out of the directory that it unpacks in, and none leads out of the
 	// root. That way comes second, since Podman does not reach a volume from the root.
-	if err = uploadHeaders(ctx, w.disk, w.workdir(), true, outward...); err == nil || problem.Interrupted(ctx, err) {
+	if err = uploadHeaders(ctx, w.disk, dir, replace, outward...); err == nil || problem.Interrupted(ctx, err) {
 		return digest, err
 	}
 	for _, header := range outward {
-		header.Name = path.Join(realWorkdir, header.Name)[1:]
+		header.Name = path.Join(realDir, header.Name)[1:]
 	}
-	return digest, uploadHeaders(ctx, w.disk, "/", true, outward...)
+	return digest, uploadHeaders(ctx, w.disk, "/", replace, outward...)
+}
+
+// Put copies a tree into a directory, as the user's own. It overwrites files, but never swaps a file and a directory.
+func Put(ctx context.Context, d backend.Disk, doc *record.Sandbox, tree source.Tree, realDir string) error {
+	_, err := writer{d, doc}.uploadTree(ctx, tree, realDir, realDir, false, nil)
+	return err
 }

@@ -26,9 +26,18 @@ func Pack(ctx context.Context, src Source, spec Spec, to io.Writer) ([]Entry, Co
 	if err != nil {
 		return nil, Content{}, err
 	}
-	packer := tar.NewWriter(compressor)
+	entries, err := WriteTar(ctx, src, spec, compressor)
+	if err = cmp.Or(err, compressor.Close()); err != nil {
+		return nil, Content{}, err
+	}
+	return entries, Content{Type: TypeFile, Size: int64(*size), SHA256: [sha256.Size]byte(hash.Sum(nil))}, nil
+}
+
+// WriteTar is Pack with no compression.
+func WriteTar(ctx context.Context, src Source, spec Spec, to io.Writer) ([]Entry, error) {
+	packer := tar.NewWriter(to)
 	entries, err := Walk(ctx, src, spec, func(it *Item) error {
-		if err := packer.WriteHeader(tarHeader(spec.BaseName(), it)); err != nil {
+		if err := packer.WriteHeader(TarHeader(spec.BaseName(), it)); err != nil {
 			return fmt.Errorf("pack %q: %w", Join(spec.BaseName(), it.Path), err)
 		}
 		return it.CopyTo(packer)
@@ -36,10 +45,7 @@ func Pack(ctx context.Context, src Source, spec Spec, to io.Writer) ([]Entry, Co
 	if err == nil {
 		err = packer.Close()
 	}
-	if err = cmp.Or(err, compressor.Close()); err != nil {
-		return nil, Content{}, err
-	}
-	return entries, Content{Type: TypeFile, Size: int64(*size), SHA256: [sha256.Size]byte(hash.Sum(nil))}, nil
+	return entries, err
 }
 
 type counter int64
@@ -56,7 +62,8 @@ func newCompressor(w io.Writer, format Format) (io.WriteCloser, error) {
 	return gzip.NewWriter(w), nil
 }
 
-func tarHeader(base string, it *Item) *tar.Header {
+// TarHeader names an item under base.
+func TarHeader(base string, it *Item) *tar.Header {
 	h := &tar.Header{
 		Typeflag: tarFlags[it.Type], Name: Join(base, it.Path), Linkname: it.Target, Size: it.Size,
 		Mode: int64(it.Mode), ModTime: time.Unix(it.ModTime, 0),

@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,6 +11,7 @@ import (
 	"terraform-provider-sandbox/internal/guard"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/spec"
 )
 
 // depth says how far a check may trust metadata.
@@ -89,4 +91,27 @@ func hasContent(ctx context.Context, req export.Request, exclude []string) (bool
 		return false, nil
 	}
 	return export.HasContent(ctx, req.Sandbox.Files, req.At, exclude)
+}
+
+// LastCopy gives a declaration with the place where its copy is now, or says why that cannot be read.
+func (x *Exporter) LastCopy(ctx context.Context, decl record.Declaration) (guard.Export, error) {
+	req, err := x.locate(ctx, decl.Path, decl.Receipt)
+	if err != nil {
+		return guard.Export{}, err
+	}
+	result := x.destination(decl.Export).Verify(ctx, req)
+	if decl.Receipt = cmp.Or(result.Receipt, decl.Receipt); len(result.Findings) > 0 {
+		return guard.Export{}, problem.New("Nothing to compare with", "The last export of %q from sandbox %s is %s. To take it again:\n  %s",
+			decl.Path, x.s.Label(), result.Findings[0].Status, x.env.CommandLine.Spell("export", x.s.ID, decl.Path))
+	}
+	return x.describe(decl), nil
+}
+
+// Covers says which files an export with these settings would hold now.
+func (x *Exporter) Covers(ctx context.Context, config spec.Export) (export.Coverage, error) {
+	req, err := x.locate(ctx, config.Path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return x.destination(config).Covers(ctx, req, "")
 }

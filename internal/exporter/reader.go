@@ -78,8 +78,11 @@ func (r reader) Fingerprint(ctx context.Context, at export.FileInfo, exclude []s
 	case s.Disk.Fingerprints[at.Path] != "":
 		sum = s.Disk.Fingerprints[at.Path]
 	default:
-		// A stopped disk changes only when the configuration's files are written, or by `docker cp`, which a removal catches.
+		// A stopped disk changes only when the provider writes to it, or by `docker cp`, which a removal catches.
 		sum = fmt.Sprintf("%d %x", s.State.FinishedAt.UnixNano(), sha256.Sum256(fmt.Appendf(nil, "%q", s.Spec.Files)))
+		if s.Disk.Writes > 0 {
+			sum += fmt.Sprint(" ", s.Disk.Writes)
+		}
 	}
 	return r.scoped(at, exclude, sum)
 }

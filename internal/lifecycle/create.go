@@ -21,11 +21,28 @@ import (
 // Create makes a sandbox. If it fails and something is left on the back end, the
 // sandbox is returned with the error, so that its ID can be saved.
 func (m *Manager) Create(ctx context.Context, config spec.Sandbox) (*sandbox.Sandbox, error) {
+	return m.CreateWith(ctx, config, nil, nil)
+}
+
+// CreateWith is Create for a sandbox that has a timebox, unless that is nil, and final exports before it first runs.
+// No resource stands behind either.
+func (m *Manager) CreateWith(ctx context.Context, config spec.Sandbox, box *record.Timebox, exports []spec.Export) (*sandbox.Sandbox, error) {
 	s, err := m.draft(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	return m.finishCreating(ctx, s, m.withNewRecord(ctx, s, func(ctx context.Context, tx *txn) error { return tx.build(ctx) }))
+	if box != nil {
+		s.Timebox = new(*box)
+		s.Timebox.ID, s.Timebox.Orphaned = spec.NewID("tbx"), true
+	}
+	return m.finishCreating(ctx, s, m.withNewRecord(ctx, s, func(ctx context.Context, tx *txn) error {
+		for _, config := range exports {
+			if err := tx.declareAhead(ctx, config); err != nil {
+				return err
+			}
+		}
+		return tx.build(ctx)
+	}))
 }
 
 // withNewRecord builds under the lock, which keeps gc from taking the sandbox for one that was cut short.

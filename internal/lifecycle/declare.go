@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 
@@ -104,6 +105,27 @@ func (tx *txn) declare(ctx context.Context, x *exporter.Exporter, decl record.De
 	x.WarnOfEnded(ctx, before)
 	x.WarnOfOmitted(ctx, decl)
 	return found, nil
+}
+
+// declareAhead declares an export of a sandbox that has no disk yet. The caller saves the record.
+func (tx *txn) declareAhead(ctx context.Context, config spec.Export) (err error) {
+	decl := record.Declaration{Manual: true, Run: tx.m.run.ID}
+	if decl.Export, err = tx.m.host().Pin(config); err != nil {
+		return err
+	}
+	set := tx.declarations()
+	place, err := set.Find(decl)
+	if err != nil {
+		return err
+	}
+	for _, other := range tx.Exports {
+		if theirs, _ := set.Output(other.Export); destination.Collides(decl.Export, place.Output, theirs) {
+			return declaration.SharedOutput(decl.Path, fmt.Sprintf("that of %q", other.Path), theirs)
+		}
+	}
+	decl.ID = spec.NewID("exp")
+	set.Put(decl, place)
+	return tx.m.withExporter(ctx, tx.Sandbox, func(x *exporter.Exporter) error { return x.CheckOutput(ctx, decl) })
 }
 
 // takeFirst leaves a protected export declared if it fails or is killed, so that destroy stays

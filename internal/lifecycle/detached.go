@@ -1,8 +1,10 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
@@ -78,4 +80,16 @@ func (m *Manager) Wait(ctx context.Context, id string) (s *sandbox.Sandbox, err 
 		return err == nil && len(s.Sessions) == 0, err
 	})
 	return s, err
+}
+
+// LastDetached gives the result of the detached command that began last, in a sandbox whose work has ended.
+func (m *Manager) LastDetached(ctx context.Context, s *sandbox.Sandbox) (wire.Result, error) {
+	for _, command := range slices.Backward(s.Commands()) {
+		if command.Detached {
+			finished, err := m.RefreshDetached(ctx, s.ID, command.ID, "")
+			return wire.Result{Outcome: finished.Outcome, ExitCode: finished.ExitCode}, err
+		}
+	}
+	return wire.Result{}, cmp.Or(m.checkSupervisor(s, "wait --exit-code"),
+		error(problem.New("No detached command", "The journal of sandbox %s has no detached command, so there is no exit code to give.", s.Label())))
 }

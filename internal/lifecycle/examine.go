@@ -91,7 +91,7 @@ func (m *Manager) RefreshExport(ctx context.Context, id, exportID string, config
 		return m.describe(id, record.Declaration{Export: config, ID: exportID}), Undeclared, nil
 	}
 	found, err := m.ExamineExports(ctx, s, decl)
-	if !decl.Live || !destination.Same(decl.Export, config) || decl.Protect != config.Protect || decl.When != config.When {
+	if !decl.Live && !decl.Manual || !destination.Same(decl.Export, config) || decl.Protect != config.Protect || decl.When != config.When {
 		return found[0], DeclaredOtherwise, err
 	}
 	return found[0], Declared, err

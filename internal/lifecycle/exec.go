@@ -29,7 +29,8 @@ type Command struct {
 	User, Workdir string
 	// Timeout is none when zero.
 	Timeout time.Duration
-	Detach  bool
+	// TTY gives it a terminal of its own, which Join can show if it is detached.
+	Detach, TTY bool
 	// Stdin is the whole input, and Input a stream that follows it.
 	Stdin          []byte
 	Input          io.Reader
@@ -53,10 +54,24 @@ func (m *Manager) waker(id string) wakeFunc {
 	return func(ctx context.Context) (*sandbox.Sandbox, error) { return m.wake(ctx, id) }
 }
 
+// wakerFor is waker for something that the first release's supervisor lacks.
+func (m *Manager) wakerFor(id, what string) wakeFunc {
+	return func(ctx context.Context) (*sandbox.Sandbox, error) {
+		s, err := m.wake(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return s, m.checkSupervisor(s, what)
+	}
+}
+
 // Run wakes a sandbox and runs a command. When ctx ends, so does the command with all
 // that it started. A detached command returns at once, as wire.Running.
 // With an error, an outcome other than "" says that the command had started.
 func (m *Manager) Run(ctx context.Context, id string, command *Command) (wire.Result, error) {
+	if command.TTY {
+		return m.execute(ctx, m.wakerFor(id, "tty"), command)
+	}
 	return m.execute(ctx, m.waker(id), command)
 }
 
@@ -64,7 +79,7 @@ func (m *Manager) execute(ctx context.Context, wake wakeFunc, c *Command) (wire.
 	var process backend.Process
 	s, err := m.startAwake(ctx, wake, c, func(s *sandbox.Sandbox, checkDisk bool) (err error) {
 		process, err = s.Instance.Exec(ctx, backend.Exec{ID: c.ID, User: c.User, Detach: c.Detach, Command: wire.Command{
-			Argv: c.Argv, Script: c.script, Env: spec.Pairs(c.Env), Secrets: spec.Pairs(c.Secrets), Timeout: c.Timeout,
+			Argv: c.Argv, Script: c.script, Env: spec.Pairs(c.Env), Secrets: spec.Pairs(c.Secrets), Timeout: c.Timeout, TTY: c.TTY,
 			Dir: path.Clean(cmp.Or(c.Workdir, s.Spec.Workdir)), Stdin: c.Stdin, StreamStdin: c.Input != nil, CheckDisk: checkDisk,
 		}})
 		return err

@@ -78,6 +78,9 @@ func (m *Manager) Close() {
 // Owner is the owner that this manager acts as.
 func (m *Manager) Owner() string { return m.options.Owner }
 
+// CommandLine spells subcommands as this manager's remedies do.
+func (m *Manager) CommandLine() problem.CommandLine { return m.options.CommandLine }
+
 // BackendID names the back end, so that a sandbox is never taken for gone when the back end is merely another one.
 func (m *Manager) BackendID(ctx context.Context) (string, error) {
 	info, err := m.backend.Info(ctx)

@@ -10,6 +10,7 @@ import (
 	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/source"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/workspace"
@@ -117,6 +118,9 @@ func (tx *txn) fillDisk(ctx context.Context, from workspace.Inheritance) error {
 		return disk.SourceProblem(ctx, tx.doc(), err)
 	}
 	defer remove()
+	if clone, is := tree.(source.Clone); is {
+		tx.Disk.SourceCommit = clone.Commit
+	}
 	err = disk.Fill(ctx, tx.Instance.Disk(), tx.doc(), disk.Origin{
 		Source: tree, Contents: from.Contents, FromSnapshot: from.Snapshot != "",
 		SourceCopied: func(sums []byte) error { return tx.m.Workspaces.RecordSource(ctx, tx.doc(), sums) },

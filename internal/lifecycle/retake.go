@@ -92,7 +92,7 @@ func (m *Manager) DeclareAndTake(ctx context.Context, id string, config spec.Exp
 	_, err = m.withExports(ctx, id, func(ctx context.Context, tx *txn, x *exporter.Exporter) error {
 		decl, declared := tx.findLiveTwin(config)
 		if !declared {
-			found, err := tx.declare(ctx, x, record.Declaration{Export: config, Run: m.run.ID}, true)
+			found, err := tx.declare(ctx, x, record.Declaration{Export: config, Manual: true, Run: m.run.ID}, true)
 			if err == nil {
 				taken = append(taken, found)
 			}

@@ -86,11 +86,7 @@ func (m *Manager) Fetch(ctx context.Context, id string) (moved []source.Moved, e
 			return err
 		}
 		moved, err = m.sources(id).Fetch(ctx, tx.doc(), x.Reader(), func(dir string, write func(*tar.Writer) error) error {
-			tx.Disk.Fingerprints = nil
-			if err := tx.save(ctx); err != nil {
-				return err
-			}
-			return tx.holdStill(ctx, func(ctx context.Context) error {
+			return tx.writeToDisk(ctx, func(ctx context.Context) error {
 				return export.PipeTar(write, func(archive io.Reader) error { return tx.Instance.Disk().Write(ctx, dir, archive, true) })
 			})
 		})

@@ -51,3 +51,12 @@ func (d stillDisk) Write(ctx context.Context, dir string, archive io.Reader, rep
 	}
 	return d.Disk.Write(ctx, dir, archive, replace)
 }
+
+// writeToDisk is holdStill for a write, after which no plan may go by what it knew of a stopped disk.
+func (tx *txn) writeToDisk(ctx context.Context, write func(context.Context) error) error {
+	tx.Disk.Fingerprints, tx.Disk.Writes = nil, tx.Disk.Writes+1
+	if err := tx.save(ctx); err != nil {
+		return err
+	}
+	return tx.holdStill(ctx, write)
+}

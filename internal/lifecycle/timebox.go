@@ -19,8 +19,41 @@ import (
 func (m *Manager) SetTimebox(ctx context.Context, id string, box record.Timebox) (*sandbox.Sandbox, error) {
 	isNew := box.ID == ""
 	box.ID = cmp.Or(box.ID, spec.NewID("tbx"))
+	return m.changeTimebox(ctx, id, func(ctx context.Context, tx *txn) (record.Timebox, error) {
+		// Like used time, extensions are the sandbox's.
+		if tx.Timebox != nil {
+			box.Extended = tx.Timebox.Extended
+		}
+		return box, tx.checkOnlyTimebox(ctx, box, isNew)
+	})
+}
+
+// maxExtension keeps sums of durations far from overflowing.
+const maxExtension = 3650 * 24 * time.Hour
+
+// Extend adds to a sandbox's budget and deadline, and leaves them as they are spelled.
+func (m *Manager) Extend(ctx context.Context, id string, by time.Duration) (*sandbox.Sandbox, error) {
+	s, err := m.changeTimebox(ctx, id, func(_ context.Context, tx *txn) (box record.Timebox, err error) {
+		if tx.ActiveTimebox() == nil {
+			return box, problem.New("No timebox", "Sandbox %s has no timebox, so nothing limits it and there is nothing to extend.", tx.Label())
+		} else if box = *tx.Timebox; by <= 0 || by > maxExtension-box.Extended {
+			return box, problem.New("Invalid extension", "An extension is above zero, and all of them add up to ten years at most. Change the timebox instead.")
+		}
+		box.Extended += by
+		tx.note(record.Event{Kind: record.Extended, DurationSeconds: new(budget.Seconds(by))})
+		return box, nil
+	})
+	if err == nil && s.Spent() {
+		problem.Warn(ctx, problem.New("Still no time left", "%w", spentProblem(s)))
+	}
+	return s, err
+}
+
+// changeTimebox puts the timebox that next gives in force, and starts a keep-alive sandbox that the old one had stopped.
+func (m *Manager) changeTimebox(ctx context.Context, id string, next func(context.Context, *txn) (record.Timebox, error)) (*sandbox.Sandbox, error) {
 	s, err := m.withLock(ctx, id, func(ctx context.Context, tx *txn) error {
-		if err := tx.checkOnlyTimebox(ctx, box, isNew); err != nil {
+		box, err := next(ctx, tx)
+		if err != nil {
 			return err
 		}
 		before, limited := tx.Allowance()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/backend/memory"
+	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
@@ -62,5 +63,33 @@ func TestDeletingATimeboxLiftsItFromTheNextStart(t *testing.T) {
 		time.Sleep(time.Hour)
 		expect(l, "running past the old budget", l.observe().State.Running, true)
 		l.exec("true").ok()
+	})
+}
+
+func TestAnExtensionMovesBudgetAndDeadlineAndOutlastsAChange(t *testing.T) {
+	inLab(t, func(l *lab) {
+		l.create(keptAlive).ok()
+		extend := func(by time.Duration) answer {
+			return l.run(false, func(ctx context.Context, m *lifecycle.Manager) error { _, err := m.Extend(ctx, l.id, by); return err })
+		}
+		extend(time.Minute).fails("no timebox")
+		l.setBudget("10m").ok()
+		time.Sleep(time.Hour)
+		extend(5 * time.Minute).ok()
+		l.planIsEmpty()
+		l.setBudget("11m").ok()
+		time.Sleep(time.Hour)
+		expect(l, "the used time", l.observe().Billed.Round(time.Second), 16*time.Minute)
+
+		box := *l.observe().Timebox
+		box.Budget, box.Deadline = "", time.Now().Add(time.Minute).Format(time.RFC3339)
+		l.run(true, func(ctx context.Context, m *lifecycle.Manager) error {
+			_, err := m.SetTimebox(ctx, l.id, box)
+			return err
+		}).ok()
+		extend(4 * time.Minute).ok()
+		time.Sleep(time.Hour)
+		expect(l, "the stop's reason", l.observe().StopReason(), wire.StopDeadline)
+		expect(l, "the used time", l.observe().Billed.Round(time.Minute), 26*time.Minute)
 	})
 }

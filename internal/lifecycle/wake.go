@@ -159,5 +159,5 @@ func spentProblem(s *sandbox.Sandbox) error {
 		title, limit = "Deadline passed", fmt.Sprintf("is past its deadline of %s, so no budget is left. Move the deadline", s.Timebox.Deadline)
 	}
 	return problem.New(title,
-		"Sandbox %s %s of its timebox to run it again. Its files are kept, and exporting and destroying it still work.", s.Label(), limit)
+		"Sandbox %s %s of its timebox, or use the extend subcommand, to run it again. Its files are kept, and exporting and destroying it still work.", s.Label(), limit)
 }

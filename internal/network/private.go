@@ -100,3 +100,8 @@ func NotClosed(name string) error {
 func HasNoNames(name string) error {
 	return problem.New("Aliases need a network", "On the network %q, sandboxes do not find each other by name. Name a sandbox_network, or remove aliases.", name).At("aliases")
 }
+
+// HasNoPorts is the error for ports with no network.
+func HasNoPorts() error {
+	return problem.New("Ports need a network", `The sandbox has no network, so it cannot publish ports. Set network = "bridge", or remove ports.`).At("ports")
+}

@@ -48,7 +48,7 @@ func (a *execAction) Schema(_ context.Context, _ action.SchemaRequest, resp *act
 			"user":          schema.StringAttribute{MarkdownDescription: userDescription, Optional: true, Validators: checks(spec.ValidateUser)},
 			"workdir":       schema.StringAttribute{MarkdownDescription: workdirDescription, Optional: true, Validators: checks(spec.ValidateSandboxDir)},
 			"stdin":         schema.StringAttribute{MarkdownDescription: stdinDescription, Optional: true, Validators: checks(bytesOfAtMost(spec.MaxStdin))},
-			"timeout":       schema.StringAttribute{MarkdownDescription: "How long it may run. Defaults to `\"1h\"`.", Optional: true, Validators: checks(positiveDuration)},
+			"timeout":       schema.StringAttribute{MarkdownDescription: "How long it may run. Defaults to `\"1h\"`.", Optional: true, Validators: checks(spec.ValidatePositiveDuration)},
 			"on_failure":    schema.StringAttribute{MarkdownDescription: "`\"fail\"` or `\"continue\"`. Defaults to `\"fail\"`.", Optional: true, Validators: oneOf(onFailureFail, "continue")},
 			"log_file":      schema.StringAttribute{MarkdownDescription: "A host file that all the output is streamed to, replacing what it held.", Optional: true, Validators: checks(spec.ValidateHostPath)},
 		},

@@ -40,7 +40,7 @@ const (
 func (r *execResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		Version: schemaVersion,
-		MarkdownDescription: "Runs a command in a sandbox, waking it if need be. It runs once, and again when `command`, `script`, `env`, `user`, `workdir`, `stdin`, `detach` or `triggers` change. " +
+		MarkdownDescription: "Runs a command in a sandbox, waking it if need be. It runs once, and again when `command`, `script`, `env`, `user`, `workdir`, `stdin`, `detach`, `tty` or `triggers` change. " +
 			"A timeout, an interrupt or the provider's death ends its whole process tree.",
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": sandboxIDAttribute("The sandbox."),
@@ -59,14 +59,18 @@ func (r *execResource) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 			"stdin":   schema.StringAttribute{MarkdownDescription: stdinDescription, Optional: true, Validators: checks(bytesOfAtMost(spec.MaxStdin))},
 			"timeout": schema.StringAttribute{
 				MarkdownDescription: "How long it may run. Defaults to `\"1h\"`, or to no limit if it is detached.",
-				Optional:            true, Computed: true, Validators: checks(positiveDuration),
+				Optional:            true, Computed: true, Validators: checks(spec.ValidatePositiveDuration),
 			},
 			"on_failure": defaulted("`\"fail\"` fails the apply and leaves the command tainted. `\"continue\"` only records the result.", onFailureFail, oneOf(onFailureFail, "continue")),
 			"log_file": schema.StringAttribute{
 				MarkdownDescription: "A host file that all the output is streamed to, replacing what it held. For a detached command each refresh adds what is new. The sandbox keeps at least the last 4 MiB of each stream.",
 				Optional:            true, Validators: checks(spec.ValidateHostPath),
 			},
-			"detach":     flag("If `true`, it runs on after Terraform exits, and refresh brings its `status` and results.", false),
+			"detach": flag("If `true`, it runs on after Terraform exits, and refresh brings its `status` and results.", false),
+			"tty": schema.BoolAttribute{
+				MarkdownDescription: "If `true`, it runs on a terminal, and all its output is in `stdout`. With `detach`, `attach --to` joins it. Defaults to `false`.",
+				Optional:            true,
+			},
 			"on_destroy": defaulted("What destroying a detached command does while it runs: `\"refuse\"`, as an active session, or `\"kill\"`.", onDestroyRefuse, oneOf(onDestroyRefuse, onDestroyKill)),
 			"triggers":   triggersAttribute("Any values. A change runs it again."),
 
@@ -126,6 +130,7 @@ type execModel struct {
 	OnFailure string    `tfsdk:"on_failure"`
 	LogFile   *string   `tfsdk:"log_file"`
 	Detach    bool      `tfsdk:"detach"`
+	TTY       *bool     `tfsdk:"tty"`
 	OnDestroy string    `tfsdk:"on_destroy"`
 	Triggers  stringMap `tfsdk:"triggers"`
 
@@ -139,12 +144,16 @@ type execModel struct {
 }
 
 // runAttributes are those that key covers.
-var runAttributes = []string{"command", "script", "env", "user", "workdir", "stdin", "detach", "triggers"}
+var runAttributes = []string{"command", "script", "env", "user", "workdir", "stdin", "detach", "tty", "triggers"}
 
 // key is equal for two configurations that ask for the same run. Records hold it, so its form is fixed.
 func (m execModel) key() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %t %q",
-		m.argv(), m.Env.set(), value(m.User), gopath.Clean(value(m.Workdir)), value(m.Stdin), m.Detach, m.Triggers.set())))
+	form := fmt.Appendf(nil, "%q %q %q %q %q %t %q",
+		m.argv(), m.Env.set(), value(m.User), gopath.Clean(value(m.Workdir)), value(m.Stdin), m.Detach, m.Triggers.set())
+	if value(m.TTY) {
+		form = append(form, " tty"...)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(form))
 }
 
 func (m execModel) running() bool { return m.Status.ValueString() == string(wire.Running) }

@@ -114,7 +114,7 @@ func (r *execResource) run(ctx context.Context, m *execModel, diags *diag.Diagno
 		return false
 	}
 	command := m.command()
-	command.Detach, command.Stdout, command.Stderr = m.Detach, capture.Stdout, capture.Stderr
+	command.Detach, command.TTY, command.Stdout, command.Stderr = m.Detach, value(m.TTY), capture.Stdout, capture.Stderr
 	command.Started = capture.Begin
 	ended, err := r.manager.Run(ctx, m.SandboxID, command)
 	failed := report(diags, "Command not run", errors.Join(err, capture.Close()))

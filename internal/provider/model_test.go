@@ -77,7 +77,10 @@ func TestAnImportedSandboxHasTheSpecItWasMadeWith(t *testing.T) {
 	}
 	for name, config := range map[string]spec.Sandbox{
 		"every field": fullSpec(),
-		"nulls":       {Files: map[string]spec.File{}},
+		"nulls, where they are the default": {
+			Files: map[string]spec.File{}, RequiredExports: []string{}, Triggers: map[string]string{}, Setup: []string{},
+			Mounts: []spec.Mount{}, Ports: []spec.Port{}, CapDrop: []string{},
+		},
 		"empty collections": {
 			Files: map[string]spec.File{}, RequiredExports: []string{}, Triggers: map[string]string{}, Setup: []string{}, Env: map[string]string{},
 			Labels: map[string]string{}, Mounts: []spec.Mount{}, Ports: []spec.Port{}, CapDrop: []string{}, Source: &spec.Source{Exclude: []string{}},
@@ -131,6 +134,7 @@ func TestATimeboxReportsWhatIsLeft(t *testing.T) {
 		wantEqual(t, throughState(t, &timeboxResource{}, timeboxModelOf(s)), timeboxModel{
 			SandboxID: testID, Budget: new(spec.Duration("90s")), Grace: "2s", ID: types.StringValue("tbx-1"),
 			UsedSeconds: types.Float64Value(used), RemainingSeconds: types.Float64Value(left), Exhausted: types.BoolValue(left == 0),
+			ExtendedSeconds: types.Float64Value(0),
 		})
 	}
 }
@@ -166,6 +170,7 @@ func TestOnlyWhatACommandRunsChangesItsKey(t *testing.T) {
 		"workdir":  func(m *execModel) { m.Workdir = nil },
 		"stdin":    func(m *execModel) { m.Stdin = new("n") },
 		"detach":   func(m *execModel) { m.Detach = true },
+		"tty":      func(m *execModel) { m.TTY = new(true) },
 		"triggers": func(m *execModel) { m.Triggers = nil },
 	}
 	wantEqual(t, len(runAttributes), len(reruns))

@@ -146,7 +146,7 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 			"engine_timeout": schema.StringAttribute{
 				MarkdownDescription: "How long the engine may stay silent, in a call or a transfer, before it counts as down. Defaults to `SANDBOX_ENGINE_TIMEOUT`, or else `\"2m\"`.",
 				Optional:            true,
-				Validators:          checks(positiveDuration),
+				Validators:          checks(spec.ValidatePositiveDuration),
 			},
 			"egress_proxy": schema.StringAttribute{
 				MarkdownDescription: "An HTTP proxy that gateways go through, such as `\"http://user:password@proxy.example.com:3128\"`. Defaults to `SANDBOX_EGRESS_PROXY`.",

@@ -122,7 +122,7 @@ func (m sandboxModel) spec() spec.Sandbox {
 func settingsOf(config spec.Sandbox) sandboxSettings {
 	return sandboxSettings{
 		Pull: config.Pull, Mode: config.Mode, WarmWindow: config.WarmWindow, PresenceAware: config.PresenceAware, IdleTimeout: config.IdleTimeout,
-		OnStop: config.OnStop, Disposable: config.Disposable, RequiredExports: config.RequiredExports, Agent: config.Agent, Files: fileModelsOf(config.Files),
+		OnStop: config.OnStop, Disposable: config.Disposable, RequiredExports: append([]string{}, config.RequiredExports...), Agent: config.Agent, Files: fileModelsOf(config.Files),
 		CPUs: types.Float64PointerValue(optional(config.CPUs)), Memory: optional(config.Memory), PIDsLimit: config.PIDsLimit,
 		ExpiresAfter: optional(config.ExpiresAfter), Egress: (*egressModel)(config.Egress),
 		ServiceRestart: cmp.Or(config.ServiceRestart, wire.RestartNo), Ready: readyModelOf(config.Ready),
@@ -132,6 +132,12 @@ func settingsOf(config spec.Sandbox) sandboxSettings {
 // sandboxModelOf is the whole of a sandbox, as an import or a query gives it.
 func sandboxModelOf(s *sandbox.Sandbox) sandboxModel {
 	config := s.Spec
+	// These default to empty, and the command line and a fork leave them out.
+	config.Setup, config.CapDrop = append([]string{}, config.Setup...), append([]string{}, config.CapDrop...)
+	config.Mounts, config.Ports = append([]spec.Mount{}, config.Mounts...), append([]spec.Port{}, config.Ports...)
+	if config.Triggers == nil {
+		config.Triggers = map[string]string{}
+	}
 	m := sandboxModel{
 		sandboxSettings: settingsOf(config), Image: optional(config.Image), TemplateID: optional(config.TemplateID),
 		Source: sourceModelOf(config.Source), Triggers: stringMapOf(config.Triggers),

@@ -38,10 +38,10 @@ func (r *sandboxResource) ValidateConfig(ctx context.Context, req resource.Valid
 		report(diags, "", network.HasNoNames(cmp.Or(joined.ValueString(), spec.NoNetwork)))
 	}
 	if len(ports.Elements()) > 0 && none {
-		diags.AddAttributeError(path.Root("ports"), "Ports need a network", `The sandbox has no network, so it cannot publish ports. Set network = "bridge", or remove ports.`)
+		report(diags, "", network.HasNoPorts())
 	}
 	if !workspace.IsNull() && workdir.ValueString() != "" && gopath.Clean(workdir.ValueString()) == "/" {
-		diags.AddAttributeError(path.Root("workdir"), "Invalid workdir", `A workspace keeps workdir on a volume, which cannot be "/". Choose a directory such as "/workspace".`)
+		diags.AddAttributeError(path.Root("workdir"), "Invalid workdir", sentence(spec.ErrRootInWorkspace.Error()+"."))
 	}
 	for i, mount := range mounts.Elements() {
 		object, _ := mount.(types.Object)

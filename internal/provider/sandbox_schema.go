@@ -58,16 +58,17 @@ func objectList(description string, attributes map[string]schema.Attribute) sche
 }
 
 func pullAttribute(more string) schema.StringAttribute {
-	return defaulted("When creation pulls the image: `\"missing\"`, `\"always\"` or `\"never\"`."+more, "missing", oneOf(spec.PullMissing, spec.PullAlways, spec.PullNever))
+	return defaulted("When creation pulls the image: `\"missing\"`, `\"always\"` or `\"never\"`."+more, string(spec.Default().Pull), oneOf(spec.PullMissing, spec.PullAlways, spec.PullNever))
 }
 
 func timeoutAttribute(operation string) schema.StringAttribute {
-	return schema.StringAttribute{MarkdownDescription: "The limit on " + operation + ". Defaults to `\"" + defaultTimeout + "\"`.", Optional: true, Validators: checks(positiveDuration)}
+	return schema.StringAttribute{MarkdownDescription: "The limit on " + operation + ". Defaults to `\"" + defaultTimeout + "\"`.", Optional: true, Validators: checks(spec.ValidatePositiveDuration)}
 }
 
 // Schema leaves replacement to ModifyPlan, which knows when two spellings are one value.
 func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	port := []validator.Int64{int64validator.Between(1, 65535)}
+	defaults := spec.Default()
 
 	resp.Schema = schema.Schema{
 		Version:             sandboxSchemaVersion,
@@ -88,14 +89,14 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
 			},
 			"mode": defaulted("With nothing running, `\"auto\"` stays warm while somebody is present, `\"keep_alive\"` stays up, and `\"stopped\"` stops at once.",
-				"auto", oneOf(wire.ModeAuto, wire.ModeKeepAlive, wire.ModeStopped)),
-			"warm_window":    defaulted("How long an `auto` sandbox stays up after its last work while somebody is present.", "2m", checks(duration)),
-			"presence_aware": flag("If `false`, the warm window applies with nobody present.", true),
-			"idle_timeout":   defaulted("A terminal with no input, output or work for this long stops counting as a session.", "30m", checks(positiveDuration)),
-			"on_stop":        defaulted("`\"keep\"`, or `\"reclaim\"` for an ephemeral sandbox, whose disk is discarded after a stop once the guard allows it.", "keep", oneOf(spec.OnStopKeep, spec.OnStopReclaim)),
+				string(defaults.Mode), oneOf(wire.ModeAuto, wire.ModeKeepAlive, wire.ModeStopped)),
+			"warm_window":    defaulted("How long an `auto` sandbox stays up after its last work while somebody is present.", string(defaults.WarmWindow), checks(spec.ValidateDuration)),
+			"presence_aware": flag("If `false`, the warm window applies with nobody present.", defaults.PresenceAware),
+			"idle_timeout":   defaulted("A terminal with no input, output or work for this long stops counting as a session.", string(defaults.IdleTimeout), checks(spec.ValidatePositiveDuration)),
+			"on_stop":        defaulted("`\"keep\"`, or `\"reclaim\"` for an ephemeral sandbox, whose disk is discarded after a stop once the guard allows it.", string(defaults.OnStop), oneOf(spec.OnStopKeep, spec.OnStopReclaim)),
 			"expires_after": schema.StringAttribute{
 				MarkdownDescription: "Once it has been stopped this long, `gc` takes its final exports and removes it, if the guard allows. See [sandboxes that are left behind](../guides/object-storage.md#sandboxes-that-are-left-behind).",
-				Optional:            true, Validators: checks(positiveDuration),
+				Optional:            true, Validators: checks(spec.ValidatePositiveDuration),
 			},
 			"disposable":       flag("Whether it may be destroyed with no export. Exports that are declared still hold. Apply a change before the destroy that needs it.", false),
 			"required_exports": stringList("Paths that an export must cover before destroy.", spec.ValidateStoredPath),
@@ -141,7 +142,7 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				"target":    schema.StringAttribute{MarkdownDescription: "Where it appears in the sandbox.", Required: true, Validators: checks(spec.ValidateSandboxPath)},
 				"read_only": flag("If `false`, the sandbox writes straight to the host, and destroy rolls nothing back.", true),
 			}),
-			"network": defaulted("`\"none\"`, `\"bridge\"`, or the name of a `sandbox_network` or an engine network. The host's network is refused."+replaces, "none", checks(spec.ValidateNetwork)),
+			"network": defaulted("`\"none\"`, `\"bridge\"`, or the name of a `sandbox_network` or an engine network. The host's network is refused."+replaces, defaults.Network, checks(spec.ValidateNetwork)),
 			"aliases": schema.ListAttribute{
 				MarkdownDescription: "More names by which the others on its network find it." + replaces,
 				ElementType:         types.StringType, Optional: true, Validators: each(spec.ValidateAlias),
@@ -151,22 +152,22 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 			"ports": objectList("Ports to publish, which takes a `network`. Traffic on one counts as presence."+replaces, map[string]schema.Attribute{
 				"internal": schema.Int64Attribute{MarkdownDescription: "The port in the sandbox.", Required: true, Validators: port},
 				"external": schema.Int64Attribute{MarkdownDescription: "The port on the engine's host. If unset, the engine chooses one at each start.", Optional: true, Validators: port},
-				"ip":       defaulted("The address to listen on.", "127.0.0.1", checks(spec.ValidateIP)),
-				"protocol": defaulted("`\"tcp\"` or `\"udp\"`.", "tcp", oneOf("tcp", "udp")),
+				"ip":       defaulted("The address to listen on.", spec.DefaultPort().IP, checks(spec.ValidateIP)),
+				"protocol": defaulted("`\"tcp\"` or `\"udp\"`.", spec.DefaultPort().Protocol, oneOf("tcp", "udp")),
 			}),
 			"cpus": schema.Float64Attribute{
 				MarkdownDescription: "A limit in CPUs, such as `1.5`. It changes in place, but removing it replaces the sandbox.",
-				Optional:            true, Validators: []validator.Float64{float64validator.Between(0.01, 65536)},
+				Optional:            true, Validators: []validator.Float64{float64validator.Between(spec.MinCPUs, spec.MaxCPUs)},
 			},
 			"memory": schema.StringAttribute{
 				MarkdownDescription: "A limit such as `\"512m\"`, with no swap, of at least 16 MiB. It changes in place, but removing it replaces the sandbox.",
-				Optional:            true, Validators: checks(sizeOfAtLeast(spec.MinMemory)),
+				Optional:            true, Validators: checks(spec.SizeOfAtLeast(spec.MinMemory)),
 			},
 			"pids_limit": schema.Int64Attribute{
 				MarkdownDescription: "A limit on processes and threads, of at least 32. The supervisor takes about 10, and 7 more for each running command. Defaults to `4096`.",
-				Optional:            true, Computed: true, Default: int64default.StaticInt64(4096), Validators: []validator.Int64{int64validator.Between(spec.MinPIDs, 1<<22)},
+				Optional:            true, Computed: true, Default: int64default.StaticInt64(defaults.PIDsLimit), Validators: []validator.Int64{int64validator.Between(spec.MinPIDs, spec.MaxPIDs)},
 			},
-			"no_new_privileges": flag("Whether setuid programs such as `sudo` are kept from gaining privileges."+replaces, true),
+			"no_new_privileges": flag("Whether setuid programs such as `sudo` are kept from gaining privileges."+replaces, defaults.NoNewPrivileges),
 			"cap_drop":          stringList("Capabilities to take away, or `[\"ALL\"]`. None can be added: there is no privileged mode."+replaces, spec.ValidateCapability),
 			"runtime": schema.StringAttribute{
 				MarkdownDescription: "A container runtime that the engine has, such as `\"runsc\"`. Defaults to the engine's." + replaces,

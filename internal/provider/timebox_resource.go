@@ -35,14 +35,16 @@ var (
 )
 
 type timeboxModel struct {
-	SandboxID string         `tfsdk:"sandbox_id"`
-	Budget    *spec.Duration `tfsdk:"budget"`
-	Deadline  *string        `tfsdk:"deadline"`
-	Grace     spec.Duration  `tfsdk:"grace"`
+	SandboxID  string         `tfsdk:"sandbox_id"`
+	Budget     *spec.Duration `tfsdk:"budget"`
+	Deadline   *string        `tfsdk:"deadline"`
+	Grace      spec.Duration  `tfsdk:"grace"`
+	WarnBefore *spec.Duration `tfsdk:"warn_before"`
 
 	ID               types.String  `tfsdk:"id"`
 	UsedSeconds      types.Float64 `tfsdk:"used_seconds"`
 	RemainingSeconds types.Float64 `tfsdk:"remaining_seconds"`
+	ExtendedSeconds  types.Float64 `tfsdk:"extended_seconds"`
 	Exhausted        types.Bool    `tfsdk:"exhausted"`
 }
 
@@ -50,6 +52,7 @@ func timeboxModelOf(s *sandbox.Sandbox) timeboxModel {
 	left, _ := s.Allowance()
 	return timeboxModel{
 		SandboxID: s.ID, Budget: optional(s.Timebox.Budget), Deadline: optional(s.Timebox.Deadline), Grace: s.Timebox.Grace,
+		WarnBefore: optional(s.Timebox.WarnBefore), ExtendedSeconds: types.Float64Value(budget.Seconds(s.Timebox.Extended)),
 		ID: types.StringValue(s.Timebox.ID), Exhausted: types.BoolValue(left.Spent()),
 		UsedSeconds: types.Float64Value(budget.Seconds(s.Billed)), RemainingSeconds: types.Float64Value(budget.Seconds(left.Remaining)),
 	}
@@ -69,14 +72,19 @@ func timeboxSchema() schema.Schema {
 			"sandbox_id": sandboxIDAttribute("The sandbox, which may have one timebox. Take a command's `sandbox_id` from here, so that the budget comes first."),
 			"budget": schema.StringAttribute{
 				MarkdownDescription: "The total billed time, such as `\"10m\"`. Use belongs to the sandbox: no stop, cold start or new timebox resets it. Raising a spent budget resumes a `keep_alive` sandbox.",
-				Optional:            true, Validators: append(checks(duration), stringvalidator.AtLeastOneOf(path.MatchRoot("deadline"))),
+				Optional:            true, Validators: append(checks(spec.ValidateDuration), stringvalidator.AtLeastOneOf(path.MatchRoot("deadline"))),
 			},
-			"deadline": schema.StringAttribute{MarkdownDescription: "An RFC 3339 time, on the engine's clock, after which the sandbox does not run.", Optional: true, Validators: checks(timestamp)},
-			"grace":    defaulted("The time between TERM and KILL at any stop. It is billed.", "2s", checks(duration)),
+			"deadline": schema.StringAttribute{MarkdownDescription: "An RFC 3339 time, on the engine's clock, after which the sandbox does not run.", Optional: true, Validators: checks(spec.ValidateTimestamp)},
+			"grace":    defaulted("The time between TERM and KILL at any stop. It is billed.", string(spec.DefaultGrace), checks(spec.ValidateDuration)),
+			"warn_before": schema.StringAttribute{
+				MarkdownDescription: "How long before the end every terminal in the sandbox gets a notice. `\"0s\"` gives none. Defaults to `\"" + string(spec.DefaultWarnBefore) + "\"`.",
+				Optional:            true, Validators: checks(spec.ValidateDuration),
+			},
 
 			"id":                stable("The timebox's ID."),
 			"used_seconds":      schema.Float64Attribute{MarkdownDescription: "The sandbox's billed time so far.", Computed: true},
 			"remaining_seconds": schema.Float64Attribute{MarkdownDescription: "What is left until the budget or the deadline, whichever comes first.", Computed: true},
+			"extended_seconds":  schema.Float64Attribute{MarkdownDescription: "What the `extend` subcommand has added to the budget and the deadline.", Computed: true},
 			"exhausted":         schema.BoolAttribute{MarkdownDescription: "Whether nothing is left. Waking the sandbox is then an error, but exporting and destroying it still work.", Computed: true},
 		},
 	}
@@ -121,7 +129,9 @@ func (r *timeboxResource) apply(ctx context.Context, planned tfsdk.Plan, out res
 	if out.diags.Append(planned.Get(ctx, &plan)...); out.diags.HasError() {
 		return
 	}
-	s, err := r.manager.SetTimebox(ctx, plan.SandboxID, record.Timebox{ID: plan.ID.ValueString(), Budget: value(plan.Budget), Deadline: value(plan.Deadline), Grace: plan.Grace})
+	s, err := r.manager.SetTimebox(ctx, plan.SandboxID, record.Timebox{
+		ID: plan.ID.ValueString(), Budget: value(plan.Budget), Deadline: value(plan.Deadline), Grace: plan.Grace, WarnBefore: value(plan.WarnBefore),
+	})
 	if report(out.diags, "Timebox not set", err) {
 		return
 	}

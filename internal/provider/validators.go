@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
@@ -66,29 +65,6 @@ func nonEmpty(s string) error {
 	return nil
 }
 
-func duration(s string) error {
-	_, err := units.ParseDuration(s)
-	return err
-}
-
-func positiveDuration(s string) error {
-	d, err := units.ParseDuration(s)
-	if err == nil && d == 0 {
-		return fmt.Errorf(`%q is no time at all. Write a duration above zero, such as "10m"`, s)
-	}
-	return err
-}
-
-func sizeOfAtLeast(least int64) check {
-	return func(s string) error {
-		n, err := units.ParseSize(s)
-		if err == nil && n < least {
-			return fmt.Errorf(`%q is %d bytes, and the least is %s. Write it with a unit, such as "512m"`, s, n, units.RoughSize(least))
-		}
-		return err
-	}
-}
-
 func bytesOfAtMost(most int) check {
 	return func(s string) error {
 		if len(s) > most {
@@ -96,11 +72,4 @@ func bytesOfAtMost(most int) check {
 		}
 		return nil
 	}
-}
-
-func timestamp(s string) error {
-	if _, err := time.Parse(time.RFC3339, s); err != nil {
-		return fmt.Errorf(`%q is not an RFC 3339 time. Write one with its zone, such as "2030-01-31T17:00:00Z"`, s)
-	}
-	return nil
 }

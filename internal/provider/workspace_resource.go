@@ -53,7 +53,7 @@ func (r *workspaceResource) Schema(_ context.Context, _ resource.SchemaRequest, 
 				Optional:            true, Computed: true, Validators: checks(spec.ValidateName),
 				PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown(), stringplanmodifier.RequiresReplace()},
 			},
-			"expires_after": defaulted("How long it keeps its contents with no sandbox in it. After that the next sandbox starts from its `source`, and `gc` frees the space.", "30d", checks(positiveDuration)),
+			"expires_after": defaulted("How long it keeps its contents with no sandbox in it. After that the next sandbox starts from its `source`, and `gc` frees the space.", "30d", checks(spec.ValidatePositiveDuration)),
 			"retain":        flag("If `true`, destroy leaves it for a later workspace of the same name and owner to pick up.", false),
 
 			"id":           stable("The workspace's ID, which follows from its name and owner."),

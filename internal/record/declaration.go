@@ -14,6 +14,8 @@ type Declaration struct {
 	ID string `json:"id"`
 	// Live says that a Terraform resource stands behind the declaration.
 	Live bool `json:"live,omitempty"`
+	// Manual says that the command line declared it, so that a resource which imports it has nothing to mend.
+	Manual bool `json:"manual,omitempty"`
 	// Run is the Terraform run that last declared or released it.
 	Run string `json:"run,omitempty"`
 	// Failure says why the last final take failed, if none has succeeded since.

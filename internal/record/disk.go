@@ -20,6 +20,10 @@ type Disk struct {
 	GID        int `json:"gid,omitempty"`
 	// SourceDigest is of the source directory as it was copied.
 	SourceDigest string `json:"source_digest,omitempty"`
+	// SourceCommit is what a clone had checked out.
+	SourceCommit string `json:"source_commit,omitempty"`
+	// Writes counts those by `cp` and `fetch`, which a stopped disk shows in no other way.
+	Writes int `json:"writes,omitempty"`
 	// Files lists every path written from the configuration, since a snapshot must leave them out.
 	Files []string `json:"files,omitempty"`
 	// Fingerprints are of the watched paths, as the latest run left them.

@@ -30,6 +30,7 @@ const (
 	EgressDenied   Kind = "egress_denied"
 	Exported       Kind = "exported"
 	Forgotten      Kind = "forgotten"
+	Extended       Kind = "extended"
 	Stopped        Kind = "stopped"
 	Reclaimed      Kind = "reclaimed"
 	Reset          Kind = "reset"

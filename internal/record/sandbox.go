@@ -81,7 +81,14 @@ type Timebox struct {
 	Grace    spec.Duration `json:"grace"`
 	// Orphaned says that its resource is gone, so another may take its place.
 	Orphaned bool `json:"orphaned,omitempty"`
+	// WarnBefore is empty for spec.DefaultWarnBefore.
+	WarnBefore spec.Duration `json:"warn_before,omitempty"`
+	// Extended is what `extend` has added to both the budget and the deadline.
+	Extended time.Duration `json:"extended,omitempty"`
 }
+
+// WholeBudget has the extensions too.
+func (t Timebox) WholeBudget() time.Duration { return t.Budget.Value() + t.Extended }
 
 // FinishedCommand is the result of a command that must not run again.
 type FinishedCommand struct {
@@ -106,6 +113,9 @@ func (s Sandbox) Policy() wire.Policy {
 		Mode: s.Spec.Mode, WarmWindow: s.Spec.WarmWindow.Value(), IdleTimeout: s.Spec.IdleTimeout.Value(),
 		PresenceAware: s.Spec.PresenceAware, Service: s.Service(), VisitAt: s.VisitAt, Lease: s.Lease,
 		Restart: s.Spec.ServiceRestart, Egress: s.egressPolicy(),
+	}
+	if s.Timebox != nil {
+		policy.WarnBefore = cmp.Or(s.Timebox.WarnBefore, spec.DefaultWarnBefore).Value()
 	}
 	if s.Spec.RunEntrypoint {
 		policy.ServiceDir = cmp.Or(s.Base.Start.Dir, "/")

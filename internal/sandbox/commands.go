@@ -64,3 +64,26 @@ func (s *Sandbox) OpenCommands() (open []string) {
 	}
 	return open
 }
+
+// Command is one that the journal knows of.
+type Command struct {
+	ID, Program string
+	Detached    bool
+	StartedAt   time.Time
+	// Result has the outcome wire.Running until it has ended.
+	Result wire.Result
+}
+
+// Commands gives them in the order in which they began.
+func (s *Sandbox) Commands() (commands []Command) {
+	for _, event := range s.Journal.Events {
+		if event.Kind == record.ExecStarted {
+			result, ended := s.ResultOf(event.ID)
+			if !ended {
+				result.Outcome = wire.Running
+			}
+			commands = append(commands, Command{event.ID, event.Detail, event.Reason == wire.ReasonDetached, event.Time, result})
+		}
+	}
+	return commands
+}

@@ -91,14 +91,20 @@ func (a *archive) openFile(_ context.Context, h Host, s spec.Source) (*manifest.
 // download keeps a copy, so that nothing of an archive is used before all of it is checked.
 func (a *archive) download(ctx context.Context, h Host, s spec.Source) (*manifest.Header, error) {
 	problem.Step(ctx, "downloading "+a.name)
-	var err error
-	if a.file, err = os.CreateTemp("", "terraform-provider-sandbox-archive-"); err != nil {
+	if err := a.openTemp(); err != nil {
 		return nil, err
+	}
+	return s3.Download(ctx, h.Stores, s.Store, spec.ObjectAt(s.Archive), maxBytes, a.file)
+}
+
+func (a *archive) openTemp() (err error) {
+	if a.file, err = os.CreateTemp("", "terraform-provider-sandbox-archive-"); err != nil {
+		return err
 	}
 	// With no name, it is gone even after a kill. Windows keeps the name until it is closed.
 	_ = os.Remove(a.file.Name())
 	a.close = func() { _, _ = a.file.Close(), os.Remove(a.file.Name()) }
-	return s3.Download(ctx, h.Stores, s.Store, spec.ObjectAt(s.Archive), maxBytes, a.file)
+	return nil
 }
 
 func (a *archive) bytes() io.Reader { return io.NewSectionReader(a.file, 0, math.MaxInt64) }

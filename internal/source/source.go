@@ -27,6 +27,12 @@ type Tree interface {
 	Walk(ctx context.Context, visit Visit) (digest string, err error)
 }
 
+// Clone is a [Tree] that is a fresh clone. Its commit is empty if it has none.
+type Clone struct {
+	Dir
+	Commit string
+}
+
 // Host is how this run reaches sources.
 type Host struct {
 	// Path and Repository give what a record's spelling means here.
@@ -44,7 +50,10 @@ func (h Host) Open(ctx context.Context, s spec.Source) (tree Tree, done func(), 
 			return nil, nil, err
 		}
 		dir, remove, err := git.Clone(ctx, repository, s.Ref, s.Submodules)
-		return Dir{Path: dir}, remove, err
+		if err != nil {
+			return nil, nil, err
+		}
+		return Clone{Dir{Path: dir}, git.Head(ctx, dir)}, remove, nil
 	case s.Archive != "":
 		a, err := h.openArchive(ctx, s)
 		return a, func() { a.close() }, err

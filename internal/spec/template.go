@@ -46,7 +46,7 @@ func (t Template) Builder() Sandbox {
 	return Sandbox{
 		Image: t.Image, TemplateID: t.TemplateID, Pull: t.Pull, Source: t.Source, Files: t.Files, Setup: t.Setup,
 		SetupUser: t.SetupUser, Env: t.Env, User: t.User, Workdir: t.Workdir, Network: t.Network, Egress: t.Egress, Triggers: t.Triggers,
-		Mode: wire.ModeAuto, OnStop: OnStopKeep, PIDsLimit: 4096, NoNewPrivileges: true,
+		Mode: wire.ModeAuto, OnStop: OnStopKeep, PIDsLimit: Default().PIDsLimit, NoNewPrivileges: true,
 	}
 }
 

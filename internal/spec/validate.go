@@ -232,3 +232,6 @@ func ValidateImage(s string) error {
 
 // LabelPrefix begins every label of the provider's own.
 const LabelPrefix = "terraform-provider-sandbox."
+
+// ErrRootInWorkspace refuses a workspace for a sandbox whose workdir is the root.
+var ErrRootInWorkspace = errors.New(`a workspace keeps workdir on a volume, which cannot be "/". Choose a directory such as "/workspace"`)

@@ -28,7 +28,7 @@ func (s spawner) Spawn(ctx context.Context, user string, argv ...string) (client
 
 func (i *instance) Attach(ctx context.Context, attach backend.Attach) (backend.Terminal, error) {
 	argv := append([]string{wire.Binary, wire.RoleTerminal, attach.ID}, attach.Argv...)
-	process, err := i.engine.Spawn(ctx, i.container.ID, engine.ProcessSpec{Argv: argv, Env: attach.Env, Dir: attach.Dir, Terminal: true})
+	process, err := i.engine.Spawn(ctx, i.container.ID, engine.ProcessSpec{Argv: argv, Env: attach.Env, Dir: attach.Dir, User: attach.User, Terminal: true})
 	if err != nil {
 		return nil, err
 	}

@@ -29,13 +29,16 @@ type process struct {
 	// closed says that its client has let go. One that has ended with no result was cut off by a crash.
 	closed, ended bool
 	result        *wire.Result
+	// shared says that it has a terminal to join.
+	shared bool
 }
 
 func (m *machine) spawn(client *Client, role, id string, command wire.Command) *process {
 	p := &process{machine: m, client: client, role: role, id: id, began: time.Now(), output: map[string]string{}}
+	p.shared = command.TTY && role == wire.RoleDetached
 	p.shell = shell{
 		root: m.root, now: m.engine.now, print: p.write, dir: cmp.Or(command.Dir, m.workdir),
-		input: string(command.Stdin), inputOpen: command.StreamStdin,
+		input: string(command.Stdin), inputOpen: command.StreamStdin || p.shared,
 	}
 	if p.load(command.Argv); command.Timeout > 0 {
 		p.deadline = p.began.Add(command.Timeout)
@@ -44,7 +47,11 @@ func (m *machine) spawn(client *Client, role, id string, command wire.Command) *
 	if role == wire.RoleTerminal {
 		m.emit(wire.Event{Kind: wire.SessionStarted, ID: id})
 	} else if p.isWork() {
-		m.emit(wire.Event{Kind: wire.ExecStarted, ID: id, Detail: wire.ProgramName(command.Argv[0])})
+		event := wire.Event{Kind: wire.ExecStarted, ID: id, Detail: wire.ProgramName(command.Argv[0])}
+		if role == wire.RoleDetached {
+			event.Reason = wire.ReasonDetached
+		}
+		m.emit(event)
 	}
 	if p.isLogged() {
 		_, _ = m.root.mkdirAll(path.Join(wire.LogDir, id), m.engine.now())
@@ -159,6 +166,30 @@ func (i *instance) Attach(ctx context.Context, attach backend.Attach) (backend.T
 		return nil, err
 	}
 	return terminal{p}, nil
+}
+
+// Join takes one client at a time, who gets what the one before has not read.
+func (i *instance) Join(ctx context.Context, commandID string) (backend.Terminal, error) {
+	return ask(ctx, i.client, "Instance.Join", func() (backend.Terminal, error) {
+		for _, p := range i.machine.processes {
+			if p.id == commandID && p.shared {
+				p.client, p.closed = i.client, false
+				return terminal{p}, nil
+			}
+		}
+		return nil, errors.New("it has no terminal, or has just ended")
+	})
+}
+
+// Dial finds nothing listening, since no program here can.
+func (i *instance) Dial(ctx context.Context, _ int) (backend.Process, error) {
+	return ask(ctx, i.client, "Instance.Dial", func() (backend.Process, error) {
+		if !i.machine.state.Running {
+			return nil, backend.ErrNotRunning
+		}
+		i.machine.facts.LastSeen = time.Now()
+		return &process{client: i.client, ended: true, result: &wire.Result{Outcome: wire.Failed, ExitCode: 1}}, nil
+	})
 }
 
 func (i *instance) Kill(ctx context.Context, commandID string) error {

@@ -3,7 +3,9 @@ package destination
 
 import (
 	"cmp"
+	"context"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -167,3 +169,8 @@ func (h Host) Sweep(sandboxID string, e spec.Export, dryRun bool) ([]string, err
 
 // SweepTemp clears the temporary directories that killed runs of this user left, and returns their paths.
 func SweepTemp(dryRun bool) ([]string, error) { return git.Sweep(dryRun) }
+
+// Unpack reads a path into an empty host directory, as safely as an export does, and gives the name that it has there.
+func Unpack(ctx context.Context, src export.Source, what export.Spec, work *os.Root) (string, error) {
+	return dir.Unpack(ctx, src, what, work)
+}

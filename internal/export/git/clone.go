@@ -42,6 +42,12 @@ func Clone(ctx context.Context, repository, ref string, submodules bool) (dir st
 	return dir, remove, nil
 }
 
+// Head gives the commit that a clone has checked out, or "".
+func Head(ctx context.Context, dir string) string {
+	commit, _ := openRepo(filepath.Join(dir, dotGit)).resolve(ctx, "HEAD")
+	return commit
+}
+
 type clone struct {
 	repo
 	remote remote

@@ -11,16 +11,13 @@ import (
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
-// outputWindow keeps a command's undelivered output well under the megabyte that Docker buffers for an exec.
-const outputWindow = 512 << 10
-
 // Exec is backend.Commands.Exec.
 func (c Client) Exec(ctx context.Context, exec backend.Exec) (backend.Process, error) {
 	role := wire.RoleRun
 	if exec.Detach {
 		role = wire.RoleDetached
 	}
-	exec.Command.Window = outputWindow
+	exec.Command.Window = wire.OutputWindow
 	h, err := c.call(ctx, exec.User, role, exec.ID, &exec.Command)
 	if err != nil {
 		return nil, err
@@ -90,7 +87,7 @@ func (p process) Wait(ctx context.Context, input io.Reader, stdout, stderr io.Wr
 		if err != nil {
 			return wire.Result{}, err
 		}
-		if delivered += len(payload); delivered >= outputWindow/4 {
+		if delivered += len(payload); delivered >= wire.OutputWindow/4 {
 			// A failure to write shows in the next read.
 			_ = p.send(wire.FrameAck, binary.BigEndian.AppendUint32(nil, uint32(delivered)))
 			delivered = 0

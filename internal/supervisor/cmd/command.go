@@ -4,42 +4,18 @@ package main
 
 import (
 	"bufio"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"terraform-provider-sandbox/internal/supervisor/mask"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
-
-// frames is the helper's standard output, shared by the command's two streams.
-type frames struct{ mu sync.Mutex }
-
-// send ignores errors: a client that has gone is noticed on standard input.
-func (f *frames) send(kind wire.Frame, payload []byte) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	_ = wire.WriteFrame(os.Stdout, kind, payload)
-}
-
-type frameWriter struct {
-	to   *frames
-	room *window
-	kind wire.Frame
-}
-
-func (w frameWriter) Write(p []byte) (int, error) {
-	w.room.take(len(p))
-	w.to.send(w.kind, p)
-	return len(p), nil
-}
 
 func runCommand(role, id string) int {
 	children := becomeParent()
@@ -49,10 +25,22 @@ func runCommand(role, id string) int {
 		fmt.Fprintln(os.Stderr, "supervisor: no command arrived")
 		return 2
 	}
-	out := &frames{}
+	out := newPeer(os.Stdout, command.Window)
 	if command.CheckDisk && isDiskDamaged(role, command) {
 		out.send(wire.FrameDamaged, nil)
 		return 1
+	}
+	var screen pty
+	var shared *sharedTerminal
+	var err error
+	if command.TTY {
+		if screen, err = openPTY(); err == nil && role == wire.RoleDetached {
+			shared, err = shareTerminal(id, screen)
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "supervisor: opening a terminal:", err)
+		return 2
 	}
 	l := connect(hello{Role: role, ID: id, Detail: programName(command)})
 	if l == nil {
@@ -61,38 +49,48 @@ func runCommand(role, id string) int {
 	}
 	out.send(wire.FrameAccepted, nil)
 
-	room := newWindow(command.Window)
-	var stdout, stderr io.Writer = frameWriter{out, room, wire.FrameStdout}, frameWriter{out, room, wire.FrameStderr}
-	input, cancel, left := make(chan []byte, 1), make(chan struct{}), make(chan struct{})
+	var stdout, stderr io.Writer = frameWriter{out, wire.FrameStdout}, frameWriter{out, wire.FrameStderr}
+	left := make(chan struct{})
 	if role == wire.RoleDetached {
 		stdout, stderr = openLogs(id)
 	} else {
 		go func() {
 			defer close(left)
-			follow(in, input, room, cancel)
+			out.follow(in, nil)
 			_, _ = io.Copy(io.Discard, in)
 		}()
+	}
+	if shared != nil {
+		stdout = io.MultiWriter(stdout, shared)
 	}
 	maskedOut, maskedErr := mask.Variables(stdout, command.Secrets), mask.Variables(stderr, command.Secrets)
 
 	var result wire.Result
-	stdin, err := feed(command, input, out)
 	t := tree{children: children, stopSignal: syscall.SIGTERM}
 	var output *output
-	var run launch
-	if err == nil {
-		run, err = prepareLaunch(command)
-	}
-	if err == nil {
-		t.pid, output, err = spawnPiped(run.argv, run.env, command.Dir, stdin, maskedOut, maskedErr)
-		_ = stdin.Close()
+	run, err := prepareLaunch(command)
+	if err == nil && command.TTY {
+		// An interactive shell ignores TERM.
+		t.stopSignal = syscall.SIGHUP
+		t.pid, output, err = screen.spawn(run, command.Dir, maskedOut)
+		go func() {
+			if feed(command, screen.master, out); shared == nil {
+				screen.endInput()
+			}
+		}()
+	} else if err == nil {
+		var stdin *os.File
+		if stdin, err = inputPipe(command, out); err == nil {
+			t.pid, output, err = spawnPiped(run.argv, run.env, command.Dir, stdin, maskedOut, maskedErr)
+			_ = stdin.Close()
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(maskedErr, err)
 		result = wire.Result{Outcome: wire.Failed, ExitCode: spawnFailureCode(err)}
 	} else {
-		result = t.wait(l, command.Timeout, cancel)
-		room.lift()
+		result = t.wait(l, command.Timeout, out.gone)
+		out.room.lift()
 		output.finish()
 	}
 	run.cleanUp()
@@ -100,9 +98,10 @@ func runCommand(role, id string) int {
 	maskedErr.Flush()
 
 	l.report(&result)
-	if role == wire.RoleRun {
-		out.mu.Lock()
-		_ = wire.WriteJSON(os.Stdout, wire.FrameResult, result)
+	if shared != nil {
+		shared.end(result)
+	} else if role == wire.RoleRun {
+		out.sendResult(result)
 		// Podman can drop the last output of a process that exits at once.
 		select {
 		case <-left:
@@ -112,25 +111,8 @@ func runCommand(role, id string) int {
 	return 0
 }
 
-// follow reads the client's frames. The end of them means that the client has
-// died, which cancels the command just as a request does.
-func follow(in io.Reader, input chan<- []byte, room *window, cancel chan<- struct{}) {
-	defer close(cancel)
-	for {
-		kind, payload, err := wire.ReadFrame(in)
-		if err != nil || kind == wire.FrameKill {
-			return
-		}
-		if kind == wire.FrameStdin {
-			input <- payload
-		} else if kind == wire.FrameAck && len(payload) == 4 {
-			room.acknowledge(int(binary.BigEndian.Uint32(payload)))
-		}
-	}
-}
-
-// feed gives the command's standard input, or nil if it has none.
-func feed(command wire.Command, input <-chan []byte, out *frames) (*os.File, error) {
+// inputPipe gives the command's standard input, or nil if it has none.
+func inputPipe(command wire.Command, from *peer) (*os.File, error) {
 	if len(command.Stdin) == 0 && !command.StreamStdin {
 		return nil, nil
 	}
@@ -138,19 +120,14 @@ func feed(command wire.Command, input <-chan []byte, out *frames) (*os.File, err
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		defer w.Close()
-		for data := command.Stdin; ; {
-			if _, err := w.Write(data); err != nil || !command.StreamStdin {
-				return
-			}
-			out.send(wire.FrameMore, nil)
-			if data = <-input; len(data) == 0 {
-				return
-			}
-		}
-	}()
+	go func() { feed(command, w, from); _ = w.Close() }()
 	return r, nil
+}
+
+func feed(command wire.Command, to io.Writer, from *peer) {
+	if _, err := to.Write(command.Stdin); err == nil && command.StreamStdin {
+		from.copyInput(to)
+	}
 }
 
 // mergeEnv lets later lists win, since programs differ on which duplicate they take.

@@ -44,14 +44,14 @@ func (c *client) send(o order) {
 	_ = json.NewEncoder(c.conn).Encode(o)
 }
 
-func (s *supervisor) serve(listener *net.UnixListener) {
+func acceptHelpers(listener *net.UnixListener, attend func(*net.UnixConn)) {
 	for {
 		conn, err := listener.AcceptUnix()
 		switch {
 		case err != nil:
 			time.Sleep(pollInterval)
 		case startedByEngine(conn):
-			go s.attend(conn)
+			go attend(conn)
 		default:
 			conn.Close()
 		}
@@ -97,7 +97,9 @@ func (s *supervisor) attend(conn *net.UnixConn) {
 		return
 	}
 	var result wire.Result
-	if in.Decode(&result) != nil {
+	if c.Role == wire.RoleForward {
+		s.attendForward(in)
+	} else if in.Decode(&result) != nil {
 		result = wire.Result{Outcome: wire.Interrupted, ExitCode: killedCode, Duration: time.Since(c.since)}
 	}
 	last := s.dismiss(c, result)
@@ -111,6 +113,10 @@ func (s *supervisor) attend(conn *net.UnixConn) {
 func (s *supervisor) admit(c *client) bool {
 	s.freezing.RLock()
 	defer s.freezing.RUnlock()
+	if c.isCommand() {
+		// The timebox may be newer than the last poll.
+		s.writeTimeLeft(s.policy.Load())
+	}
 	return s.register(c)
 }
 
@@ -123,7 +129,11 @@ func (s *supervisor) register(c *client) bool {
 	}
 	s.clients[c] = struct{}{}
 	if c.isCommand() {
-		s.events.emit(wire.Event{Kind: wire.ExecStarted, ID: c.ID, Detail: c.Detail})
+		event := wire.Event{Kind: wire.ExecStarted, ID: c.ID, Detail: c.Detail}
+		if c.Role == wire.RoleDetached {
+			event.Reason = wire.ReasonDetached
+		}
+		s.events.emit(event)
 	} else if c.Role == wire.RoleTerminal {
 		s.events.emit(wire.Event{Kind: wire.SessionStarted, ID: c.ID, Detail: c.Detail})
 	}

@@ -96,9 +96,10 @@ func runInit(initialPolicy string) int {
 	}
 	prepareDisk()
 	go s.enforceLease()
+	s.writeTimeLeft(s.policy.Load())
 	s.runService(s.policy.Load())
 	go s.reap(children)
-	go s.serve(listener)
+	go acceptHelpers(listener, s.attend)
 	go s.watch()
 
 	select {

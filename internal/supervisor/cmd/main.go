@@ -33,6 +33,7 @@ func dispatch(args []string) int {
 		return 2
 	}
 	chooseHome()
+	_ = os.Setenv(wire.TimeLeftVariable, wire.TimeLeftFile)
 	switch role, arg := args[0], args[1]; role {
 	case wire.RoleInit:
 		return runInit(arg)
@@ -52,6 +53,10 @@ func dispatch(args []string) int {
 		return runList(arg)
 	case wire.RoleFreeze:
 		return runFreeze()
+	case wire.RoleJoin:
+		return runJoin(arg)
+	case wire.RoleForward:
+		return runForward(arg)
 	case roleDrain:
 		return runDrain()
 	default:

@@ -113,7 +113,7 @@ func rootOf(p process) root {
 
 // isPassive is true of the roles that run none of the user's programs, or none yet.
 func isPassive(role string) bool {
-	return slices.Contains([]string{wire.RoleHold, wire.RoleScan, wire.RoleList, wire.RoleEnd, wire.RoleFreeze, roleStarting}, role)
+	return slices.Contains([]string{wire.RoleHold, wire.RoleScan, wire.RoleList, wire.RoleEnd, wire.RoleFreeze, wire.RoleJoin, wire.RoleForward, roleStarting}, role)
 }
 
 // rootFinder lists the execs that are or may become work. It remembers which

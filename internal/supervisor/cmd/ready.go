@@ -60,28 +60,34 @@ func (s *supervisor) checkReady(p wire.Probe, patience time.Duration) error {
 	return nil
 }
 
-// checkPort accepts a program that listens on any one of the sandbox's addresses.
-func checkPort(p wire.Probe, patience time.Duration) error {
+// dialOwnPort reaches a program that listens on any one of the sandbox's addresses.
+func dialOwnPort(port int, patience time.Duration) (net.Conn, error) {
 	addrs, _ := net.InterfaceAddrs()
 	for _, addr := range append([]net.Addr{&net.IPNet{IP: net.IPv4(127, 0, 0, 1), Mask: net.CIDRMask(8, 32)}}, addrs...) {
 		own, _ := netip.ParsePrefix(addr.String())
-		conn, err := net.DialTimeout("tcp", netip.AddrPortFrom(own.Addr(), uint16(p.Port)).String(), patience)
-		if err != nil {
-			continue
+		if conn, err := net.DialTimeout("tcp", netip.AddrPortFrom(own.Addr(), uint16(port)).String(), patience); err == nil {
+			return conn, nil
 		}
-		defer conn.Close()
-		if p.HTTPPath == "" {
-			return nil
-		}
-		_ = conn.SetDeadline(time.Now().Add(patience))
-		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost:%d\r\nConnection: close\r\n\r\n", p.HTTPPath, p.Port)
-		var minor, status int
-		if _, err := fmt.Fscanf(io.LimitReader(conn, 64), "HTTP/1.%d %d", &minor, &status); err != nil {
-			return fmt.Errorf("port %d gave no HTTP answer", p.Port)
-		} else if status < 200 || status >= 400 {
-			return fmt.Errorf("GET %s gave status %d", p.HTTPPath, status)
-		}
+	}
+	return nil, fmt.Errorf("nothing listens on port %d", port)
+}
+
+func checkPort(p wire.Probe, patience time.Duration) error {
+	conn, err := dialOwnPort(p.Port, patience)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if p.HTTPPath == "" {
 		return nil
 	}
-	return fmt.Errorf("nothing listens on port %d", p.Port)
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost:%d\r\nConnection: close\r\n\r\n", p.HTTPPath, p.Port)
+	var minor, status int
+	if _, err := fmt.Fscanf(io.LimitReader(conn, 64), "HTTP/1.%d %d", &minor, &status); err != nil {
+		return fmt.Errorf("port %d gave no HTTP answer", p.Port)
+	} else if status < 200 || status >= 400 {
+		return fmt.Errorf("GET %s gave status %d", p.HTTPPath, status)
+	}
+	return nil
 }

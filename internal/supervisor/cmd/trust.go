@@ -3,10 +3,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
+	"path"
 	"slices"
 	"syscall"
 
@@ -61,18 +63,25 @@ func firstReadable(names []string) []byte {
 
 // writeBundle gives "" if it fails. It writes to memory, which any user can, and which no export or snapshot has.
 func writeBundle(key string, roots []byte, authority string) string {
-	const dir = "/dev/shm"
-	name := fmt.Sprintf("%s/sandbox-roots-%d-%08x.pem", dir, os.Getuid(), crc32.ChecksumIEEE([]byte(key)))
-	temp, err := os.CreateTemp(dir, "sandbox-roots-")
-	if err != nil {
-		return ""
-	}
-	defer os.Remove(temp.Name())
-	defer temp.Close()
-	if _, err := fmt.Fprintf(temp, "%s\n%s", roots, authority); err != nil || temp.Chmod(0o644) != nil || os.Rename(temp.Name(), name) != nil {
+	name := fmt.Sprintf("/dev/shm/sandbox-roots-%d-%08x.pem", os.Getuid(), crc32.ChecksumIEEE([]byte(key)))
+	if replaceFile(name, fmt.Sprintf("%s\n%s", roots, authority)) != nil {
 		return ""
 	}
 	return name
+}
+
+// replaceFile never opens what is at name, which the sandbox may have made a fifo or a link.
+func replaceFile(name, content string) error {
+	temp, err := os.CreateTemp(path.Dir(name), ".sandbox-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.WriteString(content)
+	if err := errors.Join(err, temp.Chmod(0o644), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), name)
 }
 
 // currentEnvironment is for a helper, which has no policy at hand.

@@ -38,11 +38,13 @@ func (s *supervisor) watch() {
 	var network traffic
 	var visited time.Time
 	var probed bool
+	var warnings warner
 	for {
 		policy := s.policy.Load()
 		now := time.Now()
 		seen := w.poll(policy.IdleTimeout, now)
 		hadTraffic := network.poll(policy)
+		warnings.poll(s.writeTimeLeft(policy), policy.WarnBefore)
 
 		s.mu.Lock()
 		if policy.Ready != nil && !probed {

@@ -29,6 +29,10 @@ const (
 	RoleScan = "scan"
 	// RoleList lists a tree, and sends the entries that it is then asked for. Older supervisors lack it.
 	RoleList = "list"
+	// RoleJoin is a client of the terminal of the detached command with the given ID. It speaks as RoleRun does, but ends nothing.
+	RoleJoin = "join"
+	// RoleForward connects to the given port in the sandbox, and speaks as RoleRun does. Its traffic is presence.
+	RoleForward = "forward"
 )
 
 // Command is what to run. It travels on standard input, where the engine keeps no copy.
@@ -50,7 +54,12 @@ type Command struct {
 	Window int `json:"window,omitempty"`
 	// CheckDisk asks for FrameDamaged if the disk lacks what the command needs to start.
 	CheckDisk bool `json:"check_disk,omitempty"`
+	// TTY runs it on a terminal of its own, whose screen is its standard output.
+	TTY bool `json:"tty,omitempty"`
 }
+
+// OutputWindow keeps a helper's undelivered output well under the megabyte that Docker buffers for an exec.
+const OutputWindow = 512 << 10
 
 // Outcome says how a command ended.
 type Outcome string
@@ -87,6 +96,8 @@ const (
 	FrameKill  Frame = 'K'
 	// FrameAck says that more output has been delivered: as many bytes as its big-endian uint32 gives.
 	FrameAck Frame = 'W'
+	// FrameResize has a terminal's columns and rows, each a big-endian uint16.
+	FrameResize Frame = 'S'
 
 	// FrameAccepted says that the sandbox now counts the command as work.
 	FrameAccepted Frame = 'A'

@@ -24,6 +24,9 @@ const (
 // ReasonRestarting is that of a ServiceExited after which the service is started again.
 const ReasonRestarting = "restarting"
 
+// ReasonDetached is that of an ExecStarted whose command outlives its client.
+const ReasonDetached = "detached"
+
 // Event is one line of the supervisor's standard output, which nothing else in
 // the sandbox can write to.
 type Event struct {

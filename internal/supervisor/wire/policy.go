@@ -63,7 +63,15 @@ type Policy struct {
 	Restart    Restart `json:"restart,omitempty"`
 	Ready      *Probe  `json:"ready,omitempty"`
 	Egress     *Egress `json:"egress,omitempty"`
+	// WarnBefore is how long before the lease's end each terminal is told of it.
+	WarnBefore time.Duration `json:"warn_before,omitempty"`
 }
+
+// TimeLeftFile has the whole seconds until the lease ends, and is absent if nothing limits the run.
+const (
+	TimeLeftFile     = "/dev/shm/sandbox-time-left"
+	TimeLeftVariable = "SANDBOX_TIME_LEFT_FILE"
+)
 
 // Generation rises when a release's supervisor can do more. Records have that of each disk's, or none for the first.
 const Generation = 2
