@@ -48,17 +48,30 @@ linters:
               desc: *docker
             - pkg: github.com/containerd/
               desc: *docker
+        kubernetes-client:
+          list-mode: lax
+          files:
+            - $all
+            - "!**/internal/backend/kube/**"
+            - "!**/internal/kubetests/**"
+          deny:
+            - pkg: k8s.io/
+              desc: no Kubernetes type leaves backend/kube
         core:
           list-mode: lax
           files:
             - "**/internal/**"
             - "!**/internal/backend/docker/**"
+            - "!**/internal/backend/kube/**"
+            - "!**/internal/kubetests/**"
             - "!**/internal/connect/**"
             - "!**/internal/provider/**"
             - "!**/internal/cli/**"
           deny:
             - pkg: terraform-provider-sandbox/internal/backend/docker
               desc: &core the core knows a back end only by its interfaces
+            - pkg: terraform-provider-sandbox/internal/backend/kube
+              desc: *core
             - pkg: terraform-provider-sandbox/internal/connect
               desc: *core
         fronts:

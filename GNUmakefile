@@ -18,9 +18,10 @@ WITH_ENGINE = $(TEST_ENV) scripts/with-engine.sh
 WITH_TOOLS_AND_ENGINE = $(TEST_ENV) scripts/with-test-tools.sh scripts/with-engine.sh
 BUILD_FLAGS = -tags prebuilt -ldflags '-s -w -X main.version=$(VERSION)'
 GO_TEST = go test -count=1 -timeout 20m -parallel 6
+packages_but = $$(go list ./... | grep -vE '/internal/($(1))$$')
 
 .DEFAULT_GOAL := build
-.PHONY: supervisor build cross install test test-core test-race test-podman demo lint docs docs-check bench soak
+.PHONY: supervisor build cross install test test-kubernetes test-core test-race test-podman demo lint docs docs-check bench soak
 
 PREBUILT := internal/supervisor/payload/prebuilt
 
@@ -41,11 +42,15 @@ install: build
 	$(BINARY) install
 
 # Tests are compiled like the binary, so that the two share one build cache.
-test test-core test-podman bench soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
-test test-core test-race test-podman soak: export TF_ACC = 1
+test test-kubernetes test-core test-podman bench soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
+test test-kubernetes test-core test-race test-podman soak: export TF_ACC = 1
 
 test: build
-	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) $(TESTARGS) ./...
+	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) $(TESTARGS) $(call packages_but,kubetests)
+	$(MAKE) test-kubernetes
+
+test-kubernetes: build
+	$(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh $(GO_TEST) $(TESTARGS) ./internal/kubetests
 
 test-core: build
 	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) -run '^TestCore' $(TESTARGS) ./internal/acceptance
@@ -55,12 +60,12 @@ test-race: TESTED = $(RACE_BINARY)
 test-race: RACE_TEST = scripts/with-race-detector.sh env $(WITH_TOOLS_AND_ENGINE) $(GO_TEST) -race
 test-race: supervisor
 	scripts/with-race-detector.sh go build -race $(BUILD_FLAGS) -o $(RACE_BINARY) .
-	$(RACE_TEST) $(TESTARGS) $$(go list ./... | grep -vE '/internal/(acceptance|soak)$$')
+	$(RACE_TEST) $(TESTARGS) $(call packages_but,acceptance|soak|kubetests)
 	$(RACE_TEST) -run '^TestCore' $(TESTARGS) ./internal/acceptance
 
 # Podman's calls are slower, so the packages take turns.
 test-podman: build
-	$(WITH_TOOLS_AND_ENGINE) --podman $(GO_TEST) -timeout 45m -p 1 $(TESTARGS) ./...
+	$(WITH_TOOLS_AND_ENGINE) --podman $(GO_TEST) -timeout 45m -p 1 $(TESTARGS) $(call packages_but,kubetests)
 
 demo: build
 	$(WITH_ENGINE) scripts/demo.sh

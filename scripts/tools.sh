@@ -3,6 +3,7 @@
 #
 #   tools.sh golangci-lint|goreleaser|tofu|terraform|podman|tfplugindocs|minio|rclone
 #   tools.sh peer             the plugin directory of the Docker provider, for benchmarks
+#   tools.sh kubernetes       a prefix with all that cluster.sh runs
 #   tools.sh debian           a large root file system as a tar archive, for benchmarks and network tests
 #   tools.sh first-release    the provider as first released, for the upgrade
 #                             test. Exits with 3 if git's history lacks it
@@ -18,7 +19,7 @@ on_path() {
   have "$1" && [[ $(CHECKPOINT_DISABLE=1 "$1" --version 2>/dev/null) =~ [v\ ]"$2"([^0-9]|$) ]] && command -v "$1"
 }
 
-# from_conda PACKAGE VERSION PATH prints PATH inside the package's own prefix.
+# from_conda PACKAGE VERSION PATH [OTHER=VERSION...] prints PATH inside the package's own prefix.
 from_conda() {
   local prefix=$cache/$1-$2
   # The marker is written last, so an interrupted install is done again.
@@ -26,7 +27,7 @@ from_conda() {
     have micromamba || die "$1 $2 is missing; put it on the PATH, or install micromamba (https://mamba.readthedocs.io) so that it can be fetched from conda-forge"
     say "installing $1 $2 from conda-forge into $prefix"
     rm -rf "$prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" "${@:4}" >&2
     touch "$prefix/.installed"
   fi
   echo "$prefix/$3"
@@ -80,8 +81,9 @@ case ${1:-} in
   minio) from_conda minio-server 2025.01.20.14.49.07 bin/minio ;;
   rclone) conda_command rclone rclone 1.73.3 ;;
   peer) from_conda terraform-provider-docker 4.2.0 plugins ;;
+  kubernetes) from_conda kubernetes-server 1.34.3 "" kubernetes-{node,client}=1.34.3 etcd=3.4.16 cni-plugins=1.3.0 runc=1.4.1 ;;
   debian) debian_root ;;
   first-release) from_history d058d6f1b63d0c5585f853b4727dea2d6c00e144 ;;
   tfplugindocs) from_go github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs v0.25.0 ;;
-  *) die "usage: tools.sh golangci-lint|goreleaser|tofu|terraform|podman|minio|rclone|peer|debian|first-release|tfplugindocs" ;;
+  *) die "usage: tools.sh golangci-lint|goreleaser|tofu|terraform|podman|minio|rclone|peer|kubernetes|debian|first-release|tfplugindocs" ;;
 esac

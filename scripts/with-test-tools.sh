@@ -12,7 +12,8 @@ programs=(git:git make:make ps:procps)
 [[ $(uname) != Linux ]] || programs+=({ssh,ssh-keygen}:openssh-client sshd:openssh-server)
 if [[ $(uname) == Linux && $EUID == 0 ]]; then
   # As root some tests start engines of their own, several at once, even if another engine answers.
-  need_engine_tools dockerd:docker.io "${programs[@]}"
+  need_engine_tools dockerd:docker.io {containerd,ctr}:containerd openssl:openssl "${programs[@]}"
+  "$scripts/tools.sh" kubernetes >/dev/null
   "$scripts/tools.sh" debian >/dev/null
 else
   need "${programs[@]}"

@@ -63,7 +63,8 @@ func TestCreateHasTheResourcesDefaultsAndChecks(t *testing.T) {
 		"--port=80": "ports = [{ internal = 80 }]", "--allow=https://a.test/": `egress = { allow = ["https://a.test/"] }`, "--user=a b": `user = "a b"`,
 	} {
 		refusal := l.CLI("create", l.Name, "--image", enginetest.Image, flag).Exits(2).Stderr
-		words := strings.Fields(refusal[:strings.Index(refusal, "\nRun `")])
+		refusal, _, _ = strings.Cut(refusal, "\nRun `")
+		words := strings.Fields(refusal)
 		l.Config(config).Edit("# more", attribute).Plan().Fails(strings.Join(words[len(words)-4:], " "))
 	}
 	l.CLI("create", l.Name, "--image", enginetest.Image, "--export", "/a/x=out", "--export", "/b/x=out").Exits(1, "Output path is shared")

@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -75,7 +76,8 @@ type Snapshot struct {
 // Snapshots keeps the parts that outlive instances: volumes for working directories, and snapshots of disks.
 type Snapshots interface {
 	// CreateVolume makes an empty volume and gives its name. The first instance to use it fills it from its image.
-	CreateVolume(ctx context.Context, workspaceID string) (string, error)
+	// like has its size, and where it is to be.
+	CreateVolume(ctx context.Context, workspaceID string, like spec.Sandbox) (string, error)
 	// OpenVolume shows a volume, which no instance need have, at a path.
 	OpenVolume(ctx context.Context, name, at string) (Disk, error)
 	// Capture saves the disk of a stopped or frozen instance, without its mounts, logs, variables and supervisor.

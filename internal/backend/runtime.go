@@ -24,6 +24,8 @@ func (e HiddenError) Error() string { return e.Explanation }
 
 // Runtime makes and finds instances. An instance is a sandbox's disk and the means to run it, and a sandbox has one at most.
 type Runtime interface {
+	// Supports is the part of Check that makes no call, for a plan. It warns of a setting that has no effect here.
+	Supports(ctx context.Context, config spec.Sandbox) error
 	// Check refuses settings that this back end cannot serve, before anything is made.
 	Check(ctx context.Context, config spec.Sandbox) error
 	// ResolveImage finds an image by its name or ID, and fetches it as pull says. One that it may not fetch is ErrNotFound.
@@ -33,6 +35,7 @@ type Runtime interface {
 
 	// Create makes a stopped instance from doc.Base, or from a snapshot if one is named, with the
 	// workspace's volume doc.Disk.Workdir, if any. Until the first Put it follows doc.Policy().
+	// If a stop will not keep all of the disk, it sets doc.Disk.Kept.
 	Create(ctx context.Context, r Record, doc *record.Sandbox, snapshot string) error
 	// Inspect gives nil if the sandbox has no instance. It may wait for another run's copy.
 	Inspect(ctx context.Context, r Record) (Instance, error)

@@ -82,10 +82,8 @@ func (u *untilLeaving) Read(p []byte) (n int, err error) {
 	const controlP, leave = 0x10, "\x10\x11"
 	for n == 0 || n < len(p) && u.keys.Buffered() > 0 {
 		next, err := u.keys.Peek(1)
-		if err != nil {
+		if err != nil || next[0] == controlP && n > 0 {
 			return n, err
-		} else if next[0] == controlP && n > 0 {
-			break
 		} else if next[0] == controlP {
 			if both, _ := u.keys.Peek(2); string(both) == leave {
 				u.left.Store(true)

@@ -144,8 +144,8 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.options.Connection.Host, "host", "H", "", "the engine (default: as the docker command finds it)")
-	flags.StringVar(&a.options.Connection.Context, "context", "", "a Docker context")
+	flags.StringVarP(&a.options.Connection.Host, "host", "H", "", "the engine, or kubernetes://NAMESPACE (default: $SANDBOX_HOST, or as the docker command finds it)")
+	flags.StringVar(&a.options.Connection.Context, "context", "", "a context of Docker, or of the kubeconfig")
 	flags.StringVar(&a.options.Connection.CertPath, "cert-path", "", "a directory with ca.pem, cert.pem and key.pem")
 	flags.StringVar(&a.options.Owner, "owner", "", "the owner to act as (default: $SANDBOX_OWNER)")
 	flags.StringVar(&a.options.JournalDir, "journal-dir", "", "where journals of removed sandboxes are (default: $SANDBOX_JOURNAL_DIR)")

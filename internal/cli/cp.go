@@ -40,11 +40,12 @@ func (a *app) cp() *cobra.Command {
 				return usage(errors.New("one side is NAME:PATH, and the other a path on this host or -. Begin a host path that has a colon with ./"))
 			}
 			return a.actOnNamed(command.Context(), []string{from + to}, func(ctx context.Context, a *app, id string, _ []string) error {
-				if from == "" {
+				switch {
+				case from == "":
 					return a.copyIn(ctx, id, c)
-				} else if c.To != "-" {
+				case c.To != "-":
 					return a.manager.CopyOut(ctx, id, c)
-				} else if a.stdout.shown {
+				case a.stdout.shown:
 					return usage(errors.New("a tar is not for a terminal. Send it to a pipe or a file"))
 				}
 				// Whatever reads the pipe may print to the same terminal.

@@ -56,6 +56,9 @@ func (a *app) make(ctx context.Context, c *creation, name string, env map[string
 			return nil, err
 		}
 	}
+	if err := a.manager.CheckSupport(ctx, config); err != nil {
+		return nil, err
+	}
 	var timebox *record.Timebox
 	if c.given("budget", "deadline") {
 		timebox = &c.timebox

@@ -92,6 +92,7 @@ func (a *app) creationFlags(command *cobra.Command) *creation {
 	f.Var(checked(&s.ServiceRestart, oneOf(wire.RestartNo, wire.RestartOnFailure, wire.RestartAlways)), "service-restart", "no, on_failure or always")
 	f.Var(eachFlag(func(v string) (err error) { c.ready.Port, err = parsePort(v, 1); return err }), "ready-port", "a port to wait for at each start")
 
+	f.Var(checked(&s.DiskSize, spec.SizeOfAtLeast(spec.MinDiskSize)), "disk-size", "the size of its claim on Kubernetes (default "+spec.DefaultDiskSize+")")
 	f.Float64Var(&s.CPUs, "cpus", 0, "a limit in CPUs")
 	f.VarP(checked(&s.Memory, spec.SizeOfAtLeast(spec.MinMemory)), "memory", "m", "a limit such as 512m")
 	f.Int64Var(&s.PIDsLimit, "pids-limit", s.PIDsLimit, "a limit on processes and threads")

@@ -188,10 +188,11 @@ func (a *app) printOutcomes(outcomes []outcome) (err error) {
 			code = exitFailure
 		}
 	}
+	if len(rows) == 0 {
+		rows = [][]string{{"There are no sandboxes."}}
+	}
 	if a.json {
 		err = printJSON(a.stdout, outcomes)
-	} else if len(rows) == 0 {
-		err = printTable(a.stdout, [][]string{{"There are no sandboxes."}})
 	} else {
 		err = printTable(a.stdout, rows)
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
@@ -46,7 +47,17 @@ func Locate(ctx context.Context, d backend.Disk, doc *record.Sandbox, typed stri
 	if err := cmp.Or(spec.CheckOnDisk(typed, at.Path), spec.ValidateSandboxPath(at.Path)); err != nil {
 		return at, problem.New("Path cannot be exported", "%q leads to %q: %w.", typed, at.Path, err).At("path")
 	}
-	return at, nil
+	return at, CheckKept(doc, at.Path)
+}
+
+// CheckKept refuses to guard a path that a stop would erase.
+func CheckKept(doc *record.Sandbox, name string) error {
+	kept := doc.Disk.Kept
+	if len(kept) == 0 || slices.ContainsFunc(kept, func(dir string) bool { return paths.IsUnder(path.Clean(name), dir) }) {
+		return nil
+	}
+	return problem.New("Path is not kept", "%q is outside what sandbox %s keeps over a stop, which is %s. Put the files in one of those, "+
+		"or name the path in required_exports of a new sandbox.", name, doc.Label(), strings.Join(kept, ", ")).At("path")
 }
 
 // Find follows the links in a path, and a last one only if asked to.

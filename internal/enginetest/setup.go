@@ -120,7 +120,7 @@ func importImage() (err error) {
 }
 
 // applets are listed here, since a busybox for a remote engine may not run on this host.
-const applets = "ash awk cat chmod chown cmp cp cut date dd df diff du echo env false find grep head hostname httpd id kill killall ln ls " +
+const applets = "ash awk cat chmod chown cmp cp cut date dd df diff du echo env false find grep gunzip head hostname httpd id kill killall ln ls " +
 	"md5sum mkdir mkfifo mknod mv nc nslookup pidof ping printf ps pwd readlink renice rm rmdir sed seq setsid sh sha256sum sleep sort stat stty " +
 	"sync tail tar tee test timeout touch tr true truncate tty uname usleep wc wget whoami xargs yes"
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/paths"
@@ -45,6 +46,9 @@ func (h history) RecordPublished(ctx context.Context, output, version string) er
 
 // CheckOutput finds at apply what would otherwise first show as a refused destroy.
 func (x *Exporter) CheckOutput(ctx context.Context, decl record.Declaration) error {
+	if err := disk.CheckKept(x.s.Sandbox, decl.Path); err != nil {
+		return err
+	}
 	return x.explain(ctx, decl, x.destination(decl.Export).Check(ctx, x.request(decl.Receipt)))
 }
 

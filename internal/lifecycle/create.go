@@ -210,6 +210,11 @@ func (m *Manager) checkNameFree(ctx context.Context, name string) error {
 			"To remove it, if no state holds it:\n  %[3]s", id, name, m.commandLine("rm", id, "--yes")).At("name")
 }
 
+// CheckSupport is for a plan. It refuses what the back end can never do, and makes no call.
+func (m *Manager) CheckSupport(ctx context.Context, config spec.Sandbox) error {
+	return m.backend.Supports(ctx, config)
+}
+
 // WarnIfImageIsMissing is for a plan that removes a sandbox before it makes the next one.
 // It is no error, since the same apply may build or push the image.
 func (m *Manager) WarnIfImageIsMissing(ctx context.Context, image string, pull spec.Pull) {

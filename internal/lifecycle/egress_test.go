@@ -17,7 +17,7 @@ func allowing(rules ...string) setting {
 	return func(s *spec.Sandbox) { s.Egress = &spec.Egress{Allow: rules, Mode: spec.EgressEnforce} }
 }
 
-func onNetwork(name string) setting { return func(s *spec.Sandbox) { s.Network = name } }
+func onPrivateNetwork(s *spec.Sandbox) { s.Network = "private" }
 
 func (l *lab) setSecret(secret *record.Secret, value string) answer {
 	return l.asTerraform(func(ctx context.Context, m *lifecycle.Manager) error {
@@ -94,14 +94,14 @@ func TestEgressAndAliasesNeedTheRightKindOfNetwork(t *testing.T) {
 		}
 		create := func(ctx context.Context, s network.Store) error { return s.Create(ctx, "private") }
 		destroy := func(ctx context.Context, s network.Store) error { return s.Destroy(ctx, "private") }
-		l.create(allowing(), onNetwork("private")).fails("Egress needs a closed network")
+		l.create(allowing(), onPrivateNetwork).fails("Egress needs a closed network")
 		l.create(func(s *spec.Sandbox) { s.Aliases = []string{"db"} }).fails("Aliases need a network")
 		networks(create).ok()
 		networks(create).fails("terraform import")
-		l.create(onNetwork("private"), func(s *spec.Sandbox) { s.Ports = []spec.Port{{Internal: 80}} }).fails("nothing on it can publish")
-		l.with(func(other *lab) { other.owner = "other" }).create(onNetwork("private")).fails("Another owner")
+		l.create(onPrivateNetwork, func(s *spec.Sandbox) { s.Ports = []spec.Port{{Internal: 80}} }).fails("nothing on it can publish")
+		l.with(func(other *lab) { other.owner = "other" }).create(onPrivateNetwork).fails("Another owner")
 
-		l.create(allowing(), onNetwork("private"), disposable, ephemeral).ok()
+		l.create(allowing(), onPrivateNetwork, disposable, ephemeral).ok()
 		networks(destroy).fails("Network is in use")
 		l.exec("true").ok()
 		l.cli("stop").ok()

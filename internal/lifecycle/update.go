@@ -40,6 +40,11 @@ func (m *Manager) Update(ctx context.Context, id string, next spec.Sandbox) (*sa
 				return err
 			}
 		}
+		for _, required := range next.RequiredExports {
+			if err := disk.CheckKept(tx.doc(), required); err != nil {
+				return err
+			}
+		}
 		if err := m.options.Gateway.Give(ctx, tx.gateway(), tx.doc()); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func TestAFileOfRootsIsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestAValueIsOneLine(t *testing.T) {
-	for typed, valid := range map[string]bool{"\ufeffkey\r\n": true, " \n": false, "key\nkey": false, "k\x00e\x00y": false} {
+	for typed, valid := range map[string]bool{"\ufeffkey\r\n": true, "\t \n": false, "key\nkey": false, "k\x00e\x00y": false} {
 		if err := ValidateValue(typed); (err == nil) != valid || valid && cleanValue(typed) != "key" {
 			t.Errorf("%q gave %q, %v", typed, cleanValue(typed), err)
 		}

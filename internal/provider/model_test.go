@@ -66,6 +66,7 @@ func fullSpec() spec.Sandbox {
 		Mounts: []spec.Mount{{Source: "data", Target: "/data", ReadOnly: true}}, Network: "bridge",
 		Ports: []spec.Port{{Internal: 80, External: 8080, IP: "::1", Protocol: "tcp"}, {Internal: 53, IP: "127.0.0.1", Protocol: "udp"}},
 		CPUs:  0.1, Memory: "512M", PIDsLimit: 64, NoNewPrivileges: true, CapDrop: []string{"all"}, Runtime: "runsc",
+		DiskSize: "1Gi", Kubernetes: &spec.Kubernetes{StorageClass: "fast", Tolerations: []spec.Toleration{{Key: "gpu", Operator: "Exists"}}},
 	}
 }
 

@@ -3,11 +3,11 @@ package provider
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"terraform-provider-sandbox/internal/network"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/list"
@@ -15,8 +15,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/backend/docker"
+	"terraform-provider-sandbox/internal/backend/kube"
 	"terraform-provider-sandbox/internal/connect"
 	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/objectstore"
@@ -80,6 +82,10 @@ type providerModel struct {
 	EgressProxy   *string                    `tfsdk:"egress_proxy"`
 	EgressCAFile  *string                    `tfsdk:"egress_ca_file"`
 	S3            *s3Model                   `tfsdk:"s3"`
+
+	HelperImage      *string          `tfsdk:"helper_image"`
+	AllowOpenNetwork *bool            `tfsdk:"allow_open_network"`
+	Kubernetes       *kubernetesModel `tfsdk:"kubernetes"`
 }
 
 type s3Model struct {
@@ -109,15 +115,15 @@ func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp 
 // Schema implements provider.Provider.
 func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Sandboxes on a Docker engine. Destroy is blocked until the declared exports exist, whole and current, and a timebox stops compute even after Terraform has exited.",
+		MarkdownDescription: "Sandboxes on a Docker engine or in a Kubernetes namespace. Destroy is blocked until the declared exports exist, whole and current, and a timebox stops compute even after Terraform has exited.",
 		Attributes: map[string]schema.Attribute{
 			"host": schema.StringAttribute{
-				MarkdownDescription: "The engine: `unix://`, `npipe://`, `tcp://` or `ssh://`. Without it or `context`, the engine is found as the `docker` command finds it: `DOCKER_HOST`, `DOCKER_CONTEXT`, the current context, the default socket.",
+				MarkdownDescription: "The engine: `unix://`, `npipe://`, `tcp://` or `ssh://`; or a namespace, as `kubernetes://labs`. Defaults to `SANDBOX_HOST`. Without that or `context`, the engine is found as the `docker` command finds it: `DOCKER_HOST`, `DOCKER_CONTEXT`, the current context, the default socket.",
 				Optional:            true,
-				Validators:          append(checks(docker.ValidateHost), stringvalidator.ConflictsWith(path.MatchRoot("context"))),
+				Validators:          checks(connect.ValidateHost),
 			},
 			"context": schema.StringAttribute{
-				MarkdownDescription: "A Docker context, used with its TLS files.",
+				MarkdownDescription: "A Docker context, used with its TLS files. With a `kubernetes://` host, a context of the kubeconfig.",
 				Optional:            true,
 			},
 			"cert_path": schema.StringAttribute{
@@ -156,6 +162,15 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 				MarkdownDescription: "A PEM file of roots that gateways trust for the hosts of secrets, beside the public ones. Defaults to `SANDBOX_EGRESS_CA_FILE`.",
 				Optional:            true, Validators: checks(nonEmpty),
 			},
+			"helper_image": schema.StringAttribute{
+				MarkdownDescription: "On Kubernetes, a small image with `sh`, `cat`, `gunzip`, `chmod` and `uname`, which installs the supervisor in each pod. Defaults to `SANDBOX_HELPER_IMAGE`, or else `\"" + kube.DefaultHelperImage + "\"`.",
+				Optional:            true, Validators: checks(spec.ValidateImage),
+			},
+			"allow_open_network": schema.BoolAttribute{
+				MarkdownDescription: "If `true`, a sandbox with `network = \"none\"` is made, with a warning, on a cluster that is not known to enforce NetworkPolicy. Defaults to `SANDBOX_ALLOW_OPEN_NETWORK`, or else `false`.",
+				Optional:            true,
+			},
+			"kubernetes": kubernetesDefaults(),
 			"s3": schema.SingleNestedAttribute{
 				MarkdownDescription: "The store that `s3://` URLs mean. What is not set here, and the credentials, are found as the AWS CLI finds them. See [object storage](guides/object-storage.md).",
 				Optional:            true,
@@ -167,6 +182,16 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 				},
 			},
 		},
+	}
+}
+
+// ValidateConfig implements provider.ProviderWithValidateConfig.
+func (p *Provider) ValidateConfig(ctx context.Context, req provider.ValidateConfigRequest, resp *provider.ValidateConfigResponse) {
+	var host, named types.String
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("host"), &host)...)
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("context"), &named)...)
+	if host.ValueString() != "" && named.ValueString() != "" && !strings.HasPrefix(host.ValueString(), kube.Scheme) {
+		resp.Diagnostics.AddAttributeError(path.Root("host"), "Invalid Attribute Combination", "A Docker context names its own engine, so it cannot be specified with host. Remove one.")
 	}
 }
 
@@ -187,6 +212,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	p.backend.planned = newPlanned()
 	p.backend.manager, err = connect.Open(connect.Settings{
 		Connection: connection, Owner: value(config.Owner), JournalDir: value(config.JournalDir), EngineTimeout: value(config.EngineTimeout), Terraform: true,
+		HelperImage: value(config.HelperImage), AllowOpenNetwork: config.AllowOpenNetwork, Kubernetes: config.Kubernetes.spec().Over(spec.Kubernetes{}),
 		S3: config.S3.settings(), Gateway: network.Settings{Proxy: value(config.EgressProxy), CAFile: value(config.EgressCAFile)},
 	})
 	report(&resp.Diagnostics, "Invalid provider configuration", err)

@@ -20,26 +20,28 @@ import (
 // time it is decoded, and framework types for what may be unknown at apply.
 type sandboxModel struct {
 	sandboxSettings
-	Image           *string        `tfsdk:"image"`
-	TemplateID      *string        `tfsdk:"template_id"`
-	Source          *sourceModel   `tfsdk:"source"`
-	Triggers        stringMap      `tfsdk:"triggers"`
-	Setup           []string       `tfsdk:"setup"`
-	SetupUser       *string        `tfsdk:"setup_user"`
-	Service         []string       `tfsdk:"service"`
-	RunEntrypoint   bool           `tfsdk:"run_entrypoint"`
-	Aliases         []string       `tfsdk:"aliases"`
-	WorkspaceID     *string        `tfsdk:"workspace_id"`
-	Env             stringMap      `tfsdk:"env"`
-	Labels          stringMap      `tfsdk:"labels"`
-	User            *string        `tfsdk:"user"`
-	Mounts          []mountModel   `tfsdk:"mounts"`
-	Network         string         `tfsdk:"network"`
-	Ports           []portModel    `tfsdk:"ports"`
-	NoNewPrivileges bool           `tfsdk:"no_new_privileges"`
-	CapDrop         []string       `tfsdk:"cap_drop"`
-	Runtime         *string        `tfsdk:"runtime"`
-	Timeouts        *timeoutsModel `tfsdk:"timeouts"`
+	Image           *string          `tfsdk:"image"`
+	TemplateID      *string          `tfsdk:"template_id"`
+	Source          *sourceModel     `tfsdk:"source"`
+	Triggers        stringMap        `tfsdk:"triggers"`
+	Setup           []string         `tfsdk:"setup"`
+	SetupUser       *string          `tfsdk:"setup_user"`
+	Service         []string         `tfsdk:"service"`
+	RunEntrypoint   bool             `tfsdk:"run_entrypoint"`
+	Aliases         []string         `tfsdk:"aliases"`
+	WorkspaceID     *string          `tfsdk:"workspace_id"`
+	Env             stringMap        `tfsdk:"env"`
+	Labels          stringMap        `tfsdk:"labels"`
+	User            *string          `tfsdk:"user"`
+	Mounts          []mountModel     `tfsdk:"mounts"`
+	Network         string           `tfsdk:"network"`
+	Ports           []portModel      `tfsdk:"ports"`
+	NoNewPrivileges bool             `tfsdk:"no_new_privileges"`
+	CapDrop         []string         `tfsdk:"cap_drop"`
+	Runtime         *string          `tfsdk:"runtime"`
+	DiskSize        *spec.Size       `tfsdk:"disk_size"`
+	Kubernetes      *kubernetesModel `tfsdk:"kubernetes"`
+	Timeouts        *timeoutsModel   `tfsdk:"timeouts"`
 
 	Name        types.String `tfsdk:"name"`
 	Workdir     types.String `tfsdk:"workdir"`
@@ -116,6 +118,7 @@ func (m sandboxModel) spec() spec.Sandbox {
 		}),
 		CPUs: m.CPUs.ValueFloat64(), Memory: value(m.Memory), PIDsLimit: m.PIDsLimit,
 		NoNewPrivileges: m.NoNewPrivileges, CapDrop: m.CapDrop, Runtime: value(m.Runtime),
+		DiskSize: value(m.DiskSize), Kubernetes: m.Kubernetes.spec(),
 	}
 }
 
@@ -150,6 +153,7 @@ func sandboxModelOf(s *sandbox.Sandbox) sandboxModel {
 			return portModel{Internal: p.Internal, External: optional(p.External), IP: p.IP, Protocol: p.Protocol}
 		}),
 		NoNewPrivileges: config.NoNewPrivileges, CapDrop: config.CapDrop, Runtime: optional(config.Runtime),
+		DiskSize: optional(config.DiskSize), Kubernetes: kubernetesModelOf(config.Kubernetes),
 	}
 	m.observe(s, types.MapNull(types.StringType))
 	return m

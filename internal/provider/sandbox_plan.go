@@ -63,6 +63,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		req.Plan = resp.Plan
 	}
 	if req.State.Raw.IsNull() {
+		r.checkSupport(ctx, req.Plan, &resp.Diagnostics)
 		r.planCreate(ctx, req, remembered, &resp.Diagnostics)
 		return
 	}

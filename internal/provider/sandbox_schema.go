@@ -173,6 +173,11 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				MarkdownDescription: "A container runtime that the engine has, such as `\"runsc\"`. Defaults to the engine's." + replaces,
 				Optional:            true, Validators: checks(nonEmpty),
 			},
+			"disk_size": diskSizeAttribute("It is the size of the sandbox's claim on Kubernetes." + replaces),
+			"kubernetes": schema.SingleNestedAttribute{
+				MarkdownDescription: "Where it goes [in a cluster](../guides/kubernetes.md). Each setting defaults to the provider's. Docker ignores them." + replaces,
+				Optional:            true, Attributes: kubernetesAttributes(),
+			},
 			"timeouts": schema.SingleNestedAttribute{
 				MarkdownDescription: "Limits on Terraform's operations.",
 				Optional:            true,

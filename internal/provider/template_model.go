@@ -44,8 +44,9 @@ func (r *templateResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 				MarkdownDescription: "Variables for `setup` and for its sandboxes, whose own `env` goes on top." + rebuilds,
 				ElementType:         types.StringType, Optional: true, Validators: environment(),
 			},
-			"network": defaulted("The network during the build alone: `\"none\"`, `\"bridge\"` or the name of an engine network."+rebuilds, "none", checks(spec.ValidateNetwork)),
-			"egress":  egressAttribute("What may leave during the build alone. See [the network](../guides/network.md)." + rebuilds),
+			"disk_size": diskSizeAttribute("It is the size of the template's claim on Kubernetes, from its next build."),
+			"network":   defaulted("The network during the build alone: `\"none\"`, `\"bridge\"` or the name of an engine network."+rebuilds, "none", checks(spec.ValidateNetwork)),
+			"egress":    egressAttribute("What may leave during the build alone. See [the network](../guides/network.md)." + rebuilds),
 			"secret_env_wo": schema.MapAttribute{
 				MarkdownDescription: "Variables that reach only `setup`. They are in no state, plan, layer, label or history, and their values are masked in the output. " +
 					"What a script itself writes to the disk is kept. Changing them alone builds nothing.",
@@ -89,6 +90,7 @@ type templateModel struct {
 	Env             stringMap            `tfsdk:"env"`
 	User            *string              `tfsdk:"user"`
 	Workdir         *string              `tfsdk:"workdir"`
+	DiskSize        *spec.Size           `tfsdk:"disk_size"`
 	Network         string               `tfsdk:"network"`
 	Egress          *egressModel         `tfsdk:"egress"`
 	Secrets         stringMap            `tfsdk:"secret_env_wo"`
@@ -111,7 +113,7 @@ func (m templateModel) spec() spec.Template {
 		Name: value(m.Name), Retain: m.Retain, Image: value(m.Image), TemplateID: value(m.TemplateID), SandboxID: value(m.SandboxID),
 		Pull: m.Pull, Source: m.Source.spec(), Files: filesOf(m.Files), Setup: m.Setup, SetupUser: value(m.SetupUser),
 		Env: m.Env.set(), User: value(m.User), Workdir: value(m.Workdir), Network: m.Network, Egress: (*spec.Egress)(m.Egress),
-		Triggers: m.Triggers.set(), RebuildOnChange: m.RebuildOnChange,
+		Triggers: m.Triggers.set(), RebuildOnChange: m.RebuildOnChange, DiskSize: value(m.DiskSize),
 	}
 }
 
@@ -122,7 +124,7 @@ func templateModelOf(doc *record.Template) templateModel {
 		Name: optional(c.Name), Retain: c.Retain, Image: optional(c.Image), TemplateID: optional(c.TemplateID), SandboxID: optional(c.SandboxID),
 		Pull: c.Pull, Source: sourceModelOf(c.Source), Files: fileModelsOf(c.Files), Setup: c.Setup, SetupUser: optional(c.SetupUser),
 		Env: stringMapOf(c.Env), User: optional(c.User), Workdir: optional(c.Workdir), Network: c.Network, Egress: (*egressModel)(c.Egress),
-		Triggers: stringMapOf(c.Triggers), RebuildOnChange: c.RebuildOnChange,
+		Triggers: stringMapOf(c.Triggers), RebuildOnChange: c.RebuildOnChange, DiskSize: optional(c.DiskSize),
 	}
 	m.observe(doc)
 	return m

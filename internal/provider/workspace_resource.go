@@ -24,6 +24,7 @@ var (
 type workspaceModel struct {
 	ExpiresAfter spec.Duration `tfsdk:"expires_after"`
 	Retain       bool          `tfsdk:"retain"`
+	DiskSize     *spec.Size    `tfsdk:"disk_size"`
 
 	Name       types.String `tfsdk:"name"`
 	ID         types.String `tfsdk:"id"`
@@ -34,7 +35,7 @@ type workspaceModel struct {
 
 func workspaceModelOf(w *workspace.Workspace) workspaceModel {
 	return workspaceModel{
-		ExpiresAfter: w.ExpiresAfter, Retain: w.Retain, Name: types.StringValue(w.Name), ID: types.StringValue(w.ID),
+		ExpiresAfter: w.ExpiresAfter, Retain: w.Retain, DiskSize: optional(w.DiskSize), Name: types.StringValue(w.Name), ID: types.StringValue(w.ID),
 		LastUsedAt: timeValue(w.LastUsed), ExpiresAt: timeValue(w.ExpiresAt()), Expired: types.BoolValue(w.Expired()),
 	}
 }
@@ -53,6 +54,7 @@ func (r *workspaceResource) Schema(_ context.Context, _ resource.SchemaRequest, 
 				Optional:            true, Computed: true, Validators: checks(spec.ValidateName),
 				PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown(), stringplanmodifier.RequiresReplace()},
 			},
+			"disk_size":     diskSizeAttribute("It is the size of the working directory's claim on Kubernetes, from the next time that the workspace starts afresh."),
 			"expires_after": defaulted("How long it keeps its contents with no sandbox in it. After that the next sandbox starts from its `source`, and `gc` frees the space.", "30d", checks(spec.ValidatePositiveDuration)),
 			"retain":        flag("If `true`, destroy leaves it for a later workspace of the same name and owner to pick up.", false),
 
@@ -83,7 +85,7 @@ func (r *workspaceResource) apply(ctx context.Context, planned tfsdk.Plan, out r
 	if out.diags.Append(planned.Get(ctx, &plan)...); out.diags.HasError() {
 		return
 	}
-	config := workspace.Spec{Name: plan.Name.ValueString(), ExpiresAfter: plan.ExpiresAfter, Retain: plan.Retain}
+	config := workspace.Spec{Name: plan.Name.ValueString(), ExpiresAfter: plan.ExpiresAfter, Retain: plan.Retain, DiskSize: value(plan.DiskSize)}
 	var w *workspace.Workspace
 	var err error
 	if plan.ID.IsUnknown() {

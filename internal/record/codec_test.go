@@ -47,6 +47,8 @@ func TestThePolicyKeepsTheFormThatOldSupervisorsRead(t *testing.T) {
 		Service: []string{"httpd", "-f"}, TCPPorts: []int{80}, UDP: true, VisitAt: at(2), Lease: sandboxV1().Lease, Watch: []string{"/work/out"},
 	}
 	wantEqual(t, policyOf(t, fixture(t, "sandbox.record")), want)
+	// They ignore this.
+	want.WarnBefore = 2 * time.Minute
 	wantEqual(t, policyOf(t, encoded(t, 1, sandboxV1())), want)
 }
 

@@ -24,6 +24,8 @@ type Disk struct {
 	SourceCommit string `json:"source_commit,omitempty"`
 	// Writes counts those by `cp` and `fetch`, which a stopped disk shows in no other way.
 	Writes int `json:"writes,omitempty"`
+	// Kept has the directories that a stop keeps, or nothing if it keeps all.
+	Kept []string `json:"kept,omitempty"`
 	// Files lists every path written from the configuration, since a snapshot must leave them out.
 	Files []string `json:"files,omitempty"`
 	// Fingerprints are of the watched paths, as the latest run left them.

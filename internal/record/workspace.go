@@ -14,6 +14,7 @@ type Workspace struct {
 	Owner        string        `json:"owner,omitempty"`
 	ExpiresAfter spec.Duration `json:"expires_after"`
 	Retain       bool          `json:"retain"`
+	DiskSize     spec.Size     `json:"disk_size,omitempty"`
 	// Claimed says that a Terraform state holds it. A retained workspace is left unclaimed.
 	Claimed  bool      `json:"claimed"`
 	LastUsed time.Time `json:"last_used"`

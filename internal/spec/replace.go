@@ -60,6 +60,8 @@ var fixed = map[string]func(Sandbox) []string{
 	},
 	"no_new_privileges": func(s Sandbox) []string { return []string{fmt.Sprint(s.NoNewPrivileges)} },
 	"cap_drop":          func(s Sandbox) []string { return setOf(s.CapDrop, NormalCapability) },
+	"disk_size":         func(s Sandbox) []string { return []string{fmt.Sprint(cmp.Or(s.DiskSize, DefaultDiskSize).Bytes())} },
+	"kubernetes":        func(s Sandbox) []string { return []string{fmt.Sprintf("%q", s.Kubernetes.Over(Kubernetes{}))} },
 	"runtime":           func(s Sandbox) []string { return []string{s.Runtime} },
 }
 

@@ -48,6 +48,8 @@ func TestEachFixedAttributeReplacesAlone(t *testing.T) {
 		"ports":             func(s *Sandbox) { s.Ports[0].External = 8080 },
 		"no_new_privileges": func(s *Sandbox) { s.NoNewPrivileges = false },
 		"cap_drop":          func(s *Sandbox) { s.CapDrop = []string{"ALL"} },
+		"disk_size":         func(s *Sandbox) { s.DiskSize = "1g" },
+		"kubernetes":        func(s *Sandbox) { s.Kubernetes = &Kubernetes{StorageClass: "fast"} },
 		"runtime":           func(s *Sandbox) { s.Runtime = "runsc" },
 	}
 	wantEqual(t, "the fixed attributes", FixedAttributes(), slices.Sorted(maps.Keys(edits)))

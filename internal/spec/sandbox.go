@@ -50,6 +50,8 @@ type Sandbox struct {
 	NoNewPrivileges bool              `json:"no_new_privileges"`
 	CapDrop         []string          `json:"cap_drop,omitzero"`
 	Runtime         string            `json:"runtime,omitempty"`
+	DiskSize        Size              `json:"disk_size,omitempty"`
+	Kubernetes      *Kubernetes       `json:"kubernetes,omitempty"`
 }
 
 // Pull says when an image is fetched.

@@ -35,6 +35,7 @@ type Template struct {
 	Network         string            `json:"network"`
 	Egress          *Egress           `json:"egress,omitempty"`
 	Triggers        map[string]string `json:"triggers,omitzero"`
+	DiskSize        Size              `json:"disk_size,omitempty"`
 	RebuildOnChange bool              `json:"rebuild_on_change,omitempty"`
 }
 
@@ -46,7 +47,7 @@ func (t Template) Builder() Sandbox {
 	return Sandbox{
 		Image: t.Image, TemplateID: t.TemplateID, Pull: t.Pull, Source: t.Source, Files: t.Files, Setup: t.Setup,
 		SetupUser: t.SetupUser, Env: t.Env, User: t.User, Workdir: t.Workdir, Network: t.Network, Egress: t.Egress, Triggers: t.Triggers,
-		Mode: wire.ModeAuto, OnStop: OnStopKeep, PIDsLimit: Default().PIDsLimit, NoNewPrivileges: true,
+		DiskSize: t.DiskSize, Mode: wire.ModeAuto, OnStop: OnStopKeep, PIDsLimit: Default().PIDsLimit, NoNewPrivileges: true,
 	}
 }
 

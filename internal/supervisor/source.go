@@ -8,5 +8,5 @@ import "embed"
 
 // Source lets a provider built by a plain `go build` compile the programs on first use.
 //
-//go:embed cmd/*.go egress/*.go gateway/*.go idle/*.go mask/*.go policy/*.go wire/*.go
+//go:embed cmd/*.go egress/*.go files/*.go gateway/*.go idle/*.go mask/*.go policy/*.go wire/*.go
 var Source embed.FS

@@ -30,7 +30,9 @@ func (s Store) Enter(ctx context.Context, doc *record.Sandbox) (from Inheritance
 	if doc.Spec.WorkspaceID == "" {
 		return from, nil
 	}
+	like := doc.Spec
 	_, err = s.change(ctx, doc.Spec.WorkspaceID, func(ctx context.Context, w *txn) error {
+		like.DiskSize = w.DiskSize
 		if w.Occupant != "" && w.Sandbox != doc.ID {
 			return problem.New("Workspace in use",
 				"Workspace %s is used by sandbox %s, and takes one at a time. Destroy that sandbox first, or use another workspace. "+
@@ -47,7 +49,7 @@ func (s Store) Enter(ctx context.Context, doc *record.Sandbox) (from Inheritance
 		return w.save(ctx)
 	})
 	if doc.Disk.Workdir = from.Contents.Workdir; err == nil && doc.Disk.Workdir == "" {
-		doc.Disk.Workdir, err = s.Backend.CreateVolume(ctx, doc.Spec.WorkspaceID)
+		doc.Disk.Workdir, err = s.Backend.CreateVolume(ctx, doc.Spec.WorkspaceID, like)
 	}
 	return from, err
 }

@@ -38,6 +38,7 @@ type Spec struct {
 	Name         string
 	ExpiresAfter spec.Duration
 	Retain       bool
+	DiskSize     spec.Size
 }
 
 // Store acts on the workspaces of a back end.
@@ -89,7 +90,7 @@ func (s Store) Update(ctx context.Context, id string, config Spec) (*Workspace, 
 }
 
 func (w *txn) configure(ctx context.Context, config Spec) error {
-	w.Claimed, w.ExpiresAfter, w.Retain = true, config.ExpiresAfter, config.Retain
+	w.Claimed, w.ExpiresAfter, w.Retain, w.DiskSize = true, config.ExpiresAfter, config.Retain, config.DiskSize
 	return w.save(ctx)
 }
 

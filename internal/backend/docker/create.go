@@ -18,6 +18,14 @@ import (
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
+// Supports implements backend.Runtime.
+func (b *Backend) Supports(ctx context.Context, config spec.Sandbox) error {
+	if config.DiskSize != "" {
+		problem.Warn(ctx, problem.New("Disk size not enforced", "Docker sets no limit on a disk, so disk_size has an effect only on Kubernetes.").At("disk_size"))
+	}
+	return nil
+}
+
 // Check implements backend.Runtime.
 func (b *Backend) Check(ctx context.Context, config spec.Sandbox) error {
 	if err := b.checkNetwork(ctx, config.Network); err != nil {

@@ -13,7 +13,7 @@ import (
 const workdirInfix = "-workdir"
 
 // CreateVolume implements backend.Snapshots.
-func (b *Backend) CreateVolume(ctx context.Context, workspaceID string) (string, error) {
+func (b *Backend) CreateVolume(ctx context.Context, workspaceID string, _ spec.Sandbox) (string, error) {
 	name := spec.NewID(workspaceID + workdirInfix)
 	_, err := b.engine.CreateVolume(ctx, name, engine.Stamp{Role: engine.RoleWorkdir, ID: workspaceID})
 	return name, err

@@ -290,3 +290,6 @@ func (i *instance) Survey(ctx context.Context, _ string, _ func(wire.Listed) boo
 	_ = i.call(ctx, "Survey", func(*machine) error { return nil })
 	return nil
 }
+
+// Supports implements backend.Runtime.
+func (c *Client) Supports(context.Context, spec.Sandbox) error { return nil }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -74,7 +75,7 @@ func (m *machine) checkMounts() error {
 }
 
 // CreateVolume implements backend.Snapshots.
-func (c *Client) CreateVolume(ctx context.Context, workspaceID string) (string, error) {
+func (c *Client) CreateVolume(ctx context.Context, workspaceID string, _ spec.Sandbox) (string, error) {
 	return ask(ctx, c, "CreateVolume", func() (string, error) {
 		name := c.engine.newName("volume")
 		c.engine.parts[name] = newVolume(workspaceID, c.engine.now())

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"terraform-provider-sandbox/internal/backend"
+	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/text"
 )
@@ -52,8 +53,8 @@ type helper struct {
 }
 
 // spawn starts a helper. The caller closes it.
-func (c Client) spawn(ctx context.Context, user, role, argument string) (*helper, error) {
-	streams, err := c.sandbox.Spawn(ctx, user, wire.Binary, role, argument)
+func (c Client) spawn(ctx context.Context, user, role string, arguments ...string) (*helper, error) {
+	streams, err := c.sandbox.Spawn(ctx, user, append([]string{wire.Binary, role}, arguments...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +88,8 @@ func (c Client) limitWait(ctx context.Context, h *helper) (_ context.Context, do
 }
 
 // call starts a helper, and returns once the supervisor has accepted it.
-func (c Client) call(ctx context.Context, user, role, id string, command *wire.Command) (*helper, error) {
-	h, err := c.spawn(ctx, user, role, id)
+func (c Client) call(ctx context.Context, user, role, id string, command *wire.Command, more ...string) (*helper, error) {
+	h, err := c.spawn(ctx, user, role, append([]string{id}, more...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +112,7 @@ func (c Client) call(ctx context.Context, user, role, id string, command *wire.C
 
 func (h *helper) awaitAcceptance(ctx context.Context) error {
 	const noPayload = "\x00\x00\x00\x00"
-	first, _ := h.frames.Peek(1 + len(noPayload))
+	first, cut := h.frames.Peek(1 + len(noPayload))
 	switch string(first) {
 	case string(wire.FrameAccepted) + noPayload:
 		_, err := h.frames.Discard(len(first))
@@ -123,6 +124,9 @@ func (h *helper) awaitAcceptance(ctx context.Context) error {
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	} else if _, refused := errors.AsType[*problem.Problem](cut); refused || errors.Is(cut, backend.ErrNotRunning) {
+		// A cluster says so only once the stream is open.
+		return cut
 	}
 	// An engine reports a process that it could not start on the process's own output.
 	said, _ := io.ReadAll(io.LimitReader(h.frames, 1<<10))
@@ -135,8 +139,8 @@ func (h *helper) awaitAcceptance(ctx context.Context) error {
 	return backend.ErrCut
 }
 
-// ask runs a helper as root and returns the end of what it prints.
-func (c Client) ask(ctx context.Context, role, argument string) (string, error) {
+// Ask runs a helper as root and returns the end of what it prints.
+func (c Client) Ask(ctx context.Context, role, argument string) (string, error) {
 	h, err := c.spawn(ctx, root, role, argument)
 	if err != nil {
 		return "", err

@@ -27,7 +27,7 @@ func (c Client) Exec(ctx context.Context, exec backend.Exec) (backend.Process, e
 
 // Kill is backend.Commands.Kill.
 func (c Client) Kill(ctx context.Context, commandID string) error {
-	_, err := c.ask(ctx, wire.RoleEnd, commandID)
+	_, err := c.Ask(ctx, wire.RoleEnd, commandID)
 	return err
 }
 

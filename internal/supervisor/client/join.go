@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"os"
 	"strconv"
 
 	"terraform-provider-sandbox/internal/backend"
@@ -23,23 +24,35 @@ func (c Client) Dial(ctx context.Context, port int) (backend.Process, error) {
 
 // Join is backend.Commands.Join.
 func (c Client) Join(ctx context.Context, commandID string) (backend.Terminal, error) {
-	h, err := c.call(ctx, "", wire.RoleJoin, commandID, nil)
+	return terminalOf(c.call(ctx, "", wire.RoleJoin, commandID, nil))
+}
+
+// Attach is backend.Commands.Attach, for a back end that leaves it to the supervisor to make a terminal.
+func (c Client) Attach(ctx context.Context, attach backend.Attach) (backend.Terminal, error) {
+	return terminalOf(c.call(ctx, attach.User, wire.RoleTerminal, attach.ID, &wire.Command{Argv: attach.Argv, Env: attach.Env, Dir: attach.Dir}, wire.Framed))
+}
+
+func terminalOf(h *helper, err error) (backend.Terminal, error) {
 	if err != nil {
 		return nil, err
 	}
-	typed, keys := io.Pipe()
+	// The system's pipe has room for keys that come before Wait.
+	typed, keys, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
 	return joined{process{helper: h, readsInput: true}, typed, keys}, nil
 }
 
 type joined struct {
 	process process
-	typed   *io.PipeReader
-	keys    *io.PipeWriter
+	typed   *os.File
+	keys    *os.File
 }
 
 func (j joined) Write(keys []byte) (int, error) { return j.keys.Write(keys) }
 
-func (j joined) Close() error { return errors.Join(j.typed.Close(), j.process.Close()) }
+func (j joined) Close() error { return errors.Join(j.typed.Close(), j.keys.Close(), j.process.Close()) }
 
 func (j joined) Resize(_ context.Context, columns, rows int) error {
 	size := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, uint16(columns)), uint16(rows))

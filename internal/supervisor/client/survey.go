@@ -16,7 +16,7 @@ var validFingerprint = regexp.MustCompile(`^\d+-[0-9a-f]{16}$`)
 
 // Fingerprint is backend.Instance.Fingerprint. The answer is the supervisor's binary's, which the sandbox cannot replace.
 func (c Client) Fingerprint(ctx context.Context, path string) string {
-	answer, err := c.ask(ctx, wire.RoleScan, path)
+	answer, err := c.Ask(ctx, wire.RoleScan, path)
 	if sum, whole := strings.CutSuffix(answer, "\n"); err == nil && whole && validFingerprint.MatchString(sum) {
 		return sum
 	}

@@ -23,12 +23,15 @@ type eventLog struct {
 	idleTerminals int
 }
 
-func newEventLog(run time.Time) *eventLog {
+func newEventLog(run time.Time, copied *runCopy) *eventLog {
 	l := &eventLog{run: run.UTC(), queue: make(chan wire.Event, 256), flushed: make(chan struct{})}
 	go func() {
-		out := json.NewEncoder(os.Stdout)
 		for event := range l.queue {
-			_ = out.Encode(event)
+			line, _ := json.Marshal(event)
+			line = append(line, '\n')
+			// First, so that no time is ever shown which the copy lacks.
+			copied.add(event, line)
+			_, _ = os.Stdout.Write(line)
 			if event.Kind == wire.Stopped {
 				close(l.flushed)
 				return

@@ -64,9 +64,14 @@ func runInit(initialPolicy string) int {
 	signal.Notify(children, syscall.SIGCHLD)
 	reserveThreads(6)
 
+	copied, err := openRunCopy()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "supervisor:", err)
+		return 1
+	}
 	s := &supervisor{
 		started:  started,
-		events:   newEventLog(started),
+		events:   newEventLog(started, copied),
 		children: map[int]chan int{},
 		facts:    idle.Facts{Started: started},
 		clients:  map[*client]struct{}{},
@@ -76,7 +81,7 @@ func runInit(initialPolicy string) int {
 	}
 	s.workdir, _ = os.Getwd()
 	var initial wire.Policy
-	err := json.Unmarshal([]byte(initialPolicy), &initial)
+	err = json.Unmarshal([]byte(initialPolicy), &initial)
 	// Before any command is admitted, since it may look a name up at once.
 	if s.policy = policy.New(wire.RecordDir, initial); err == nil && initial.Egress != nil {
 		err = openOutlet()

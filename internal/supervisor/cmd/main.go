@@ -28,6 +28,9 @@ func dispatch(args []string) int {
 		fmt.Fprintln(os.Stderr, "This program is the sandbox's supervisor. It is not for running by hand.")
 		return 2
 	}
+	if args[0] == wire.RoleAs {
+		return become(args[1], args[2:])
+	}
 	if err := forbidNewPrivileges(); err != nil {
 		fmt.Fprintln(os.Stderr, "supervisor: setting no_new_privs:", err)
 		return 2
@@ -57,6 +60,17 @@ func dispatch(args []string) int {
 		return runJoin(arg)
 	case wire.RoleForward:
 		return runForward(arg)
+	case wire.RoleDisk:
+		return runDisk()
+	case wire.RoleSeed:
+		return runSeed(arg)
+	case wire.RoleView:
+		return runView(arg)
+	case wire.RoleReach:
+		return runReach(arg)
+	case wire.RoleStop:
+		_ = syscall.Kill(1, syscall.SIGTERM)
+		return 0
 	case roleDrain:
 		return runDrain()
 	default:

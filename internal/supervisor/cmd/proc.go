@@ -103,6 +103,8 @@ func rootOf(p process) root {
 	r := root{process: p}
 	args := strings.Split(string(procFile(p.pid, "cmdline")), "\x00")
 	switch {
+	case len(args) > 2 && args[0] == wire.Binary && args[1] == wire.RoleAs:
+		r.role = roleStarting
 	case len(args) > 2 && args[0] == wire.Binary:
 		r.role, r.id = args[1], args[2]
 	case args[0] == "" || strings.HasPrefix(p.name, "runc:[") || p.name == "crun":
@@ -113,7 +115,7 @@ func rootOf(p process) root {
 
 // isPassive is true of the roles that run none of the user's programs, or none yet.
 func isPassive(role string) bool {
-	return slices.Contains([]string{wire.RoleHold, wire.RoleScan, wire.RoleList, wire.RoleEnd, wire.RoleFreeze, wire.RoleJoin, wire.RoleForward, roleStarting}, role)
+	return slices.Contains([]string{wire.RoleHold, wire.RoleScan, wire.RoleList, wire.RoleEnd, wire.RoleFreeze, wire.RoleJoin, wire.RoleForward, wire.RoleDisk, wire.RoleStop, roleStarting}, role)
 }
 
 // rootFinder lists the execs that are or may become work. It remembers which

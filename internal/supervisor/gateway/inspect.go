@@ -96,7 +96,7 @@ func passMethod(to io.Writer, in *bufio.Reader) (begun string, isHTTP bool, err 
 			word := strings.TrimLeft(begun, blank)
 			ended := strings.ContainsAny(word, " \t")
 			isLetter := 'a' <= next[n]|0x20 && next[n]|0x20 <= 'z' || strings.IndexByte("-_", next[n]) >= 0
-			if !(isLetter && !ended || next[n] == ' ' || next[n] == '\t' || word == "" && strings.IndexByte(blank, next[n]) >= 0) {
+			if belongs := isLetter && !ended || next[n] == ' ' || next[n] == '\t' || word == "" && strings.IndexByte(blank, next[n]) >= 0; !belongs {
 				break
 			}
 			begun += string(next[n])

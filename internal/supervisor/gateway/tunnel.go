@@ -42,11 +42,12 @@ func (g *gateway) connect(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	t, err := egress.ParseTarget(r.Host, 443)
-	if err != nil {
+	switch {
+	case err != nil:
 		t, err = egress.Target{}, egress.Refusal("that is not a host and a port")
-	} else if len(g.secretsFor(t)) > 0 {
+	case len(g.secretsFor(t)) > 0:
 		err = g.decrypt(c, t, accept)
-	} else {
+	default:
 		err = g.tunnel(c, t, accept)
 	}
 	if err == nil {

@@ -2,6 +2,8 @@
 package payload
 
 import (
+	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -46,18 +48,30 @@ const (
 	Gateway    Program = "gateway"
 )
 
-// Binary returns a program for linux/arch, where arch is spelled as for GOARCH.
-func Binary(ctx context.Context, program Program, arch string) ([]byte, error) {
+// Packed returns a program for linux/arch, where arch is spelled as for GOARCH, compressed with gzip.
+func Packed(ctx context.Context, program Program, arch string) ([]byte, error) {
 	if arch != "amd64" && arch != "arm64" {
 		return nil, fmt.Errorf("the engine's architecture is %q, and sandboxes run on amd64 and arm64 only. Use another engine", arch)
 	}
-	// They are compressed, since Terraform hashes the provider at each run.
-	packed, err := prebuilt.Open(fmt.Sprintf("prebuilt/linux-%s-%s.gz", arch, program))
-	if err != nil {
-		return compile(ctx, program, arch)
+	// They are kept compressed, since Terraform hashes the provider at each run.
+	if packed, err := fs.ReadFile(prebuilt, fmt.Sprintf("prebuilt/linux-%s-%s.gz", arch, program)); err == nil {
+		return packed, nil
 	}
-	defer packed.Close()
-	binary, err := gzip.NewReader(packed)
+	binary, err := compile(ctx, program, arch)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(binary) // to memory
+	err = cmp.Or(err, w.Close())
+	return packed.Bytes(), err
+}
+
+// Binary is Packed, unpacked.
+func Binary(ctx context.Context, program Program, arch string) ([]byte, error) {
+	packed, err := Packed(ctx, program, arch)
+	if err != nil {
+		return nil, err
+	}
+	binary, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func WriteFrame(w io.Writer, kind Frame, payload []byte) error {
 }
 
 // WriteJSON sends a frame whose payload is JSON.
-func WriteJSON[T Command | Result | Listing](w io.Writer, kind Frame, value T) error {
+func WriteJSON[T Command | Result | Listing | DiskRequest | DiskReply](w io.Writer, kind Frame, value T) error {
 	payload, err := json.Marshal(value)
 	if err != nil {
 		return err

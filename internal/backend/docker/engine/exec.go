@@ -73,9 +73,9 @@ func (e *Engine) Spawn(ctx context.Context, id string, spec ProcessSpec) (*Proce
 			return ctx.Err()
 		}
 	})
-	// Podman answers 500 for one that is stopped.
+	// Podman answers 500 for one that is stopped, and Docker when it stops between the two calls.
 	if errors.Is(err, backend.ErrInUse) || errors.Is(err, backend.ErrNotFound) ||
-		err != nil && strings.HasSuffix(err.Error(), "container state improper") {
+		err != nil && (strings.HasSuffix(err.Error(), "container state improper") || strings.HasPrefix(err.Error(), "unable to upgrade to tcp")) {
 		return nil, kindError{backend.ErrNotRunning, err.Error()}
 	} else if err != nil {
 		return nil, err

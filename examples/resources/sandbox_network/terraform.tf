@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    sandbox = { source = "terraform.local/sandbox/sandbox" }
+  }
+}
