@@ -20,6 +20,9 @@ rules:
     resources: [services]
     verbs: [get, create, delete]
   - apiGroups: [""]
+    resources: [secrets] # where a gateway keeps its keys
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
     resources: [events]
     verbs: [list]
   - apiGroups: [networking.k8s.io]

@@ -25,6 +25,7 @@ type Gateway interface {
 	// IsUp reports whether it runs.
 	IsUp(ctx context.Context) (bool, error)
 	// Start makes it if need be, and starts it afresh. It ends by itself when the instance stops, or if none starts soon.
+	// For an instance that is not running, a back end may leave this to that instance's own Start.
 	Start(ctx context.Context) error
 	// Remove deletes it with its vault, once the sandbox has no instance. It is no error if there is none.
 	Remove(ctx context.Context) error

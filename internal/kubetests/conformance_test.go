@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path"
@@ -58,35 +57,44 @@ func TestConformance(t *testing.T) {
 			}
 		},
 		Around: func(t *testing.T, test func(*testing.T)) {
-			if why, lacking := lacks[path.Base(t.Name())]; lacking {
-				t.Skip(why)
+			if path.Base(t.Name()) == "Unreadable" {
+				t.Skip("that needs a mount, and there are none")
 			}
 			test(t)
 		},
 	})
 }
 
-// lacks has the tests of what the back end refuses.
-var lacks = map[string]string{"Unreadable": "there are no mounts", "Networks": "there are no private networks", "Gateway": "there is no gateway"}
+// newProxy gives the URL of an HTTP proxy on an address of this host.
+func newProxy(t *testing.T, ip string, dial func(*http.Request) (net.Conn, error)) string {
+	listener, err := net.Listen("tcp", ip+":0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			server, err := dial(r)
+			if err != nil {
+				return
+			}
+			client, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+			go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
+			go func() { _, _ = io.Copy(client, server); _ = client.Close() }()
+		}))
+	}()
+	return "http://" + listener.Addr().String()
+}
 
 // through adds a context to the kubeconfig, whose connections dial makes.
 func through(t *testing.T, dial func(context.Context, string, string) (net.Conn, error)) string {
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		server, err := dial(r.Context(), "tcp", r.Host)
-		if err != nil {
-			return
-		}
-		client, _, _ := http.NewResponseController(w).Hijack()
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
-		go func() { _, _ = io.Copy(client, server); _ = client.Close() }()
-	}))
-	t.Cleanup(proxy.Close)
+	proxy := newProxy(t, "127.0.0.1", func(r *http.Request) (net.Conn, error) { return dial(r.Context(), "tcp", r.Host) })
 	name, file := enginetest.Unique("proxied"), os.Getenv("KUBECONFIG")
 	config, err := clientcmd.LoadFromFile(file)
 	if err == nil {
 		config.Clusters[name], config.Contexts[name] = config.Clusters["private"].DeepCopy(), config.Contexts["private"].DeepCopy()
-		config.Clusters[name].ProxyURL, config.Contexts[name].Cluster = proxy.URL, name
+		config.Clusters[name].ProxyURL, config.Contexts[name].Cluster = proxy, name
 		// Other tests are reading it.
 		err = cmp.Or(clientcmd.WriteToFile(*config, file+".new"), os.Rename(file+".new", file))
 	}

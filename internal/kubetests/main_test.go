@@ -101,8 +101,8 @@ func (l lab) usedSeconds() float64 {
 
 func (l lab) hasNothingLeft() {
 	l.T.Helper()
-	for _, role := range []string{"sandbox", "workspace", "template", "disk", "part", "run"} {
-		l.equal("what is left with the role "+role, l.kubectl("get", "configmaps,pvc,pods,services", "--output=name", "--selector=terraform-provider-sandbox/role="+role).OK().Stdout, "")
+	for _, role := range []string{"sandbox", "workspace", "template", "disk", "part", "run", "gateway", "network"} {
+		l.equal("what is left with the role "+role, l.kubectl("get", "configmaps,secrets,pvc,pods,services", "--output=name", "--selector=terraform-provider-sandbox/role="+role).OK().Stdout, "")
 	}
 }
 

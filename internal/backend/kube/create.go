@@ -35,10 +35,6 @@ func (b *Backend) Supports(_ context.Context, config spec.Sandbox) error {
 		return unsupported("mounts", "a pod may be on any node, and none has this machine's directories. Use source, or cp.")
 	case config.RunEntrypoint:
 		return unsupported("run_entrypoint", "a cluster does not tell what an image's entrypoint is. Write it, with its arguments, in service.")
-	case config.Egress != nil:
-		return unsupported("egress", `the provider has no gateway there yet. Use network = "none", or "bridge" with a NetworkPolicy of your own.`)
-	case config.Network != spec.NoNetwork && config.Network != spec.Bridge:
-		return unsupported("network", `it is either "none", or "bridge" for the cluster's own. The provider has no private networks there yet.`)
 	}
 	return nil
 }
@@ -49,7 +45,7 @@ func (b *Backend) Check(ctx context.Context, config spec.Sandbox) error {
 		return err
 	} else if path.Clean(config.Workdir) == "/" {
 		return unsupported("workdir", `a stop keeps directories, and "/" cannot be one. Choose one such as "/workspace".`)
-	} else if _, err := b.runAs(ctx, config); err != nil || config.Network != spec.NoNetwork {
+	} else if _, err := b.runAs(ctx, config); err != nil || config.Network == spec.Bridge {
 		return err
 	}
 	return b.checkIsolation(ctx)
@@ -120,6 +116,9 @@ func (b *Backend) newClaim(meta metav1.ObjectMeta, config spec.Sandbox) corev1.P
 // Create implements backend.Runtime. Until its last step the claim has no layout, and is an instance that can only be removed.
 func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sandbox, snapshot string) error {
 	config, name := doc.Spec, diskName(doc.ID)
+	if config.Network != spec.NoNetwork && config.Network != spec.Bridge && !doc.Network.Private {
+		return unsupported("network", fmt.Sprintf(`no sandbox_network is named %q. Name one, or use "none", or "bridge" for the cluster's own.`, config.Network))
+	}
 	if snapshot == "" && snapshotName.MatchString(doc.Base.ID) {
 		snapshot = doc.Base.ID
 	}
@@ -141,6 +140,9 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 	}
 	meta := b.meta(name, roleDisk, doc.ID)
 	meta.Labels[volumeKey], meta.Labels[snapshotKey] = l.Volume, snapshot
+	if doc.Network.Private {
+		meta.Labels[networkKey] = hashed(config.Network)
+	}
 	claim, err := b.cluster.Claims().Create(ctx, b.newClaim(meta, config))
 	if err != nil {
 		return fmt.Errorf("making the claim of sandbox %s: %w", doc.Label(), err)
@@ -199,7 +201,7 @@ func (b *Backend) publish(ctx context.Context, claim *corev1.PersistentVolumeCla
 	}
 	id := claim.Labels[idKey]
 	service := corev1.Service{ObjectMeta: b.meta(id, roleDisk, id), Spec: corev1.ServiceSpec{Selector: map[string]string{roleKey: roleRun, idKey: id}}}
-	service.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim.Name, UID: claim.UID}}
+	service.ObjectMeta = ownedBy(service.ObjectMeta, "PersistentVolumeClaim", claim.ObjectMeta)
 	for i, port := range ports {
 		served := corev1.ServicePort{Name: fmt.Sprint("port-", i), Protocol: corev1.Protocol(strings.ToUpper(port.Protocol)), Port: int32(cmp.Or(port.External, port.Internal))}
 		served.TargetPort.IntVal = int32(port.Internal)

@@ -114,6 +114,8 @@ const (
 	snapshotKey = prefix + "snapshot"
 	isolatedKey = prefix + "isolated"
 	policyKey   = prefix + "policy"
+	gatewayKey  = prefix + "gateway"
+	networkKey  = prefix + "network"
 	layoutKey   = prefix + "layout"
 	historyKey  = prefix + "history"
 )
@@ -123,6 +125,8 @@ const (
 	roleDisk       = "disk"
 	rolePart       = "part"
 	roleRun        = "run"
+	roleGateway    = "gateway"
+	roleNetwork    = "network"
 	roleHelper     = "helper"
 	roleSupervisor = "supervisor"
 )
@@ -131,6 +135,12 @@ func hashed(s string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(
 
 func (b *Backend) meta(name, role, id string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: map[string]string{roleKey: role, idKey: id, ownerKey: hashed(b.options.Owner)}, Annotations: map[string]string{}}
+}
+
+// ownedBy has the cluster delete an object with another.
+func ownedBy(meta metav1.ObjectMeta, kind string, owner metav1.ObjectMeta) metav1.ObjectMeta {
+	meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: kind, Name: owner.Name, UID: owner.UID}}
+	return meta
 }
 
 // anyVersion is for deleting an object however it has changed.

@@ -1,13 +1,12 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"maps"
+	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -15,124 +14,132 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-sandbox/internal/backend"
-	"terraform-provider-sandbox/internal/poll"
-	"terraform-provider-sandbox/internal/problem"
-	"terraform-provider-sandbox/internal/spec"
-	"terraform-provider-sandbox/internal/supervisor/client"
+	"terraform-provider-sandbox/internal/backend/kube/cluster"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
-// isolationName is that of the one NetworkPolicy, and of the ConfigMap which says that it was seen to hold.
-const isolationName = "sbx-isolation"
-
-// isolate makes sure of the policy that cuts off the pods with isolatedKey.
-func (b *Backend) isolate(ctx context.Context) error {
-	_, err := b.known.get("policy", func() (string, error) {
-		return "", b.cluster.Policies().Ensure(ctx, networkingv1.NetworkPolicy{
-			ObjectMeta: metav1.ObjectMeta{Name: isolationName},
-			Spec: networkingv1.NetworkPolicySpec{
-				PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{isolatedKey: "true"}},
-				PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
-			},
-		})
-	})
-	return err
-}
-
-// checkIsolation refuses a sandbox with no network unless the cluster has lately been seen to enforce the policy.
-func (b *Backend) checkIsolation(ctx context.Context) error {
-	const proofLasts = 24 * time.Hour
-	verdict, err := b.known.get("isolation", func() (string, error) {
-		proof, err := b.cluster.ConfigMaps().Find(ctx, isolationName)
-		switch {
-		case err != nil || proof != nil && b.cluster.Now().Sub(proof.CreationTimestamp.Time) < proofLasts:
-			return "", err
-		case b.options.AllowOpenNetwork:
-			problem.Warn(ctx, problem.New("Network may be open", "allow_open_network is set, so sandboxes with no network are made without proof that "+
-				"the cluster enforces NetworkPolicy. If it does not, they can reach all that its pods can."))
-			return "", nil
-		case proof != nil:
-			if err := b.cluster.ConfigMaps().Delete(ctx, anyVersion(proof.ObjectMeta)); err != nil {
-				return "", err
-			}
-		}
-		verdict, err := b.probeIsolation(ctx)
-		if verdict == "" && err == nil {
-			err = b.cluster.ConfigMaps().Ensure(ctx, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: isolationName}})
-		}
-		return verdict, err
-	})
-	if verdict != "" {
-		return problem.New("Network would be open", `A sandbox with network = "none" rests on a NetworkPolicy, and in a test %s.`+"\n\n"+
-			`Use a cluster whose network plugin enforces NetworkPolicy. Or accept the risk with allow_open_network = true, or with network = "bridge".`, verdict).At("network")
-	}
-	return err
-}
-
-// probeIsolation has one pod reach another, and then puts it under the policy. It says what went wrong, if anything did.
-func (b *Backend) probeIsolation(ctx context.Context) (verdict string, err error) {
-	problem.Step(ctx, "testing whether the cluster enforces NetworkPolicy")
-	runAs, err := b.defaultRunAs(ctx)
-	if err = cmp.Or(err, b.isolate(ctx)); err != nil {
-		return "", err
-	}
-	l := b.plainLayout(b.options.HelperImage, runAs)
-	var pods [2]*corev1.Pod
-	var starting errgroup.Group
-	for n := range pods {
-		name := spec.NewID("sbx-probe")
-		defer (&disk{Backend: b, name: name, temporary: true}).Close(ctx)
-		starting.Go(func() error {
-			pod, err := b.newPod(ctx, name, "", l, wire.RoleView, "5m")
-			if pod.Labels[isolatedKey] = "false"; err == nil {
-				pods[n], err = b.startPod(ctx, pod)
-			}
-			return err
-		})
-	}
-	if err := starting.Wait(); err != nil {
-		return "", err
-	}
-	gets := func(want string) error {
-		return poll.Until(ctx, 250*time.Millisecond, 8*time.Second, func() (bool, error) {
-			answer, err := client.New(spawner{b.cluster, pods[0].Name, l}).Ask(ctx, wire.RoleReach, net.JoinHostPort(pods[1].Status.PodIP, fmt.Sprint(wire.ViewPort)))
-			return strings.TrimSpace(answer) == want, err
-		})
-	}
-	verdict = "two pods could not reach each other even without it, so nothing was shown"
-	if err = gets("reached"); err == nil {
-		_, err = b.cluster.Pods().Annotate(ctx, pods[0].Name, metav1.ObjectMeta{Labels: map[string]string{isolatedKey: "true"}})
-	}
-	if err == nil {
-		verdict, err = "a pod under that policy still reached another", gets("blocked")
-	}
-	if errors.Is(err, poll.ErrGaveUp) {
-		return verdict, nil
-	}
-	return "", err
-}
+// A private network is a ConfigMap, and a NetworkPolicy that lets its pods reach each other. A cluster's DNS has no
+// names for one network alone, so each pod has the others' in its annotations, and its supervisor answers from those.
+func networkName(name string) string { return "sbx-network-" + hashed(name) }
 
 // CreateNetwork implements backend.Networks.
-func (b *Backend) CreateNetwork(context.Context, string) error {
-	return problem.New("Not on Kubernetes", `sandbox_network cannot be used on Kubernetes yet. Give the sandboxes network = "bridge" and ports, and use their endpoints.`)
+func (b *Backend) CreateNetwork(ctx context.Context, name string) error {
+	meta := b.meta(networkName(name), roleNetwork, "")
+	meta.Annotations[nameKey], meta.Annotations[ownerKey] = name, b.options.Owner
+	_, err := b.cluster.ConfigMaps().Create(ctx, corev1.ConfigMap{ObjectMeta: meta})
+	if errors.Is(err, cluster.ErrConflict) {
+		return backend.ErrInUse
+	}
+	return err
 }
 
 // FindNetwork implements backend.Networks.
-func (b *Backend) FindNetwork(context.Context, string) (string, error) {
-	return "", backend.ErrNotFound
+func (b *Backend) FindNetwork(ctx context.Context, name string) (string, error) {
+	if _, err := b.Info(ctx); err != nil {
+		return "", err
+	}
+	found, err := b.cluster.ConfigMaps().Get(ctx, networkName(name))
+	if err != nil {
+		return "", err
+	}
+	return found.Annotations[ownerKey], nil
 }
 
 // DeleteNetwork implements backend.Networks.
-func (b *Backend) DeleteNetwork(context.Context, string) error { return nil }
+func (b *Backend) DeleteNetwork(ctx context.Context, name string) error {
+	members, err := b.cluster.Claims().List(ctx, map[string]string{networkKey: hashed(name)})
+	if err != nil {
+		return err
+	} else if len(members) > 0 {
+		return fmt.Errorf("%w by %s", backend.ErrInUse, members[0].Labels[idKey])
+	}
+	found, err := b.cluster.ConfigMaps().Find(ctx, networkName(name))
+	if found == nil {
+		return err
+	}
+	return b.cluster.ConfigMaps().Delete(ctx, anyVersion(found.ObjectMeta))
+}
 
-// Gateway implements backend.Networks.
-func (b *Backend) Gateway(backend.Record) backend.Gateway { return noGateway{} }
+// allow lets the pods with some labels connect to those with others. The policies go with their owner.
+func (b *Backend) allow(ctx context.Context, from, to map[string]string, kind string, owner metav1.ObjectMeta) error {
+	callers, callees := metav1.LabelSelector{MatchLabels: from}, metav1.LabelSelector{MatchLabels: to}
+	for direction, spec := range map[string]networkingv1.NetworkPolicySpec{
+		"out": {
+			PodSelector: callers, PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
+			Egress: []networkingv1.NetworkPolicyEgressRule{{To: []networkingv1.NetworkPolicyPeer{{PodSelector: &callees}}}},
+		},
+		"in": {
+			PodSelector: callees, PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+			Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{PodSelector: &callers}}}},
+		},
+	} {
+		// Those of an earlier owner with the same name may be about to go.
+		meta := metav1.ObjectMeta{Name: fmt.Sprintf("%s-%.8s-%s", owner.Name, owner.UID, direction)}
+		if err := b.cluster.Policies().Ensure(ctx, networkingv1.NetworkPolicy{ObjectMeta: ownedBy(meta, kind, owner), Spec: spec}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-// noGateway is that of every sandbox here, since Supports refuses egress.
-type noGateway struct{}
+// namesKey lists the keys of a pod's own names.
+const namesKey = prefix + "names"
 
-func (noGateway) Read(context.Context, string) ([]byte, error) { return nil, nil }
-func (noGateway) Write(context.Context, string, []byte) error  { return errors.ErrUnsupported }
-func (noGateway) IsUp(context.Context) (bool, error)           { return false, nil }
-func (noGateway) Start(context.Context) error                  { return errors.ErrUnsupported }
-func (noGateway) Remove(context.Context) error                 { return nil }
+// meet adds the names of the others on a pod's network to the annotations in pod, and gives those others.
+func (b *Backend) meet(ctx context.Context, pod metav1.ObjectMeta) ([]metav1.ObjectMeta, error) {
+	members := map[string]string{roleKey: roleRun, networkKey: pod.Labels[networkKey]}
+	network, err := b.cluster.ConfigMaps().Get(ctx, "sbx-network-"+pod.Labels[networkKey])
+	if err == nil {
+		_, err = b.known.get("network "+string(network.UID), func() (string, error) { return "", b.allow(ctx, members, members, "ConfigMap", network.ObjectMeta) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	others, err := b.cluster.Pods().List(ctx, members)
+	others = slices.DeleteFunc(others, func(other metav1.ObjectMeta) bool { return other.Name == pod.Name })
+	// Of two with one name, the later has it.
+	slices.SortFunc(others, func(a, b metav1.ObjectMeta) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, other := range others {
+		for key := range strings.FieldsSeq(other.Annotations[namesKey]) {
+			pod.Annotations[key] = other.Annotations[key]
+		}
+	}
+	return others, err
+}
+
+// announce gives a pod's names to the others on its network. It writes them to the pod before it looks for others,
+// so that of two that start at once, one sees the other and tells both.
+func (b *Backend) announce(ctx context.Context, pod *corev1.Pod, names []string) error {
+	own := map[string]string{}
+	for _, name := range names {
+		name = strings.ToLower(name)
+		own[wire.PeerKey+hashed(name)] = name + " " + pod.Status.PodIP
+	}
+	tell := func(name string, annotations map[string]string) error {
+		told, err := b.cluster.Pods().Annotate(ctx, name, metav1.ObjectMeta{Annotations: annotations})
+		if errors.Is(err, backend.ErrNotFound) {
+			return nil
+		} else if err == nil && isRunning(told) {
+			b.awaitShown(ctx, name, wire.PeersFile, " "+pod.Status.PodIP+`"`)
+		}
+		return err
+	}
+	first := maps.Clone(own)
+	first[namesKey] = strings.Join(slices.Sorted(maps.Keys(own)), " ")
+	if _, err := b.cluster.Pods().Annotate(ctx, pod.Name, metav1.ObjectMeta{Annotations: first}); err != nil {
+		return err
+	}
+	known := metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels, Annotations: map[string]string{}}
+	others, err := b.meet(ctx, known)
+	if err != nil {
+		return err
+	}
+	maps.Copy(known.Annotations, own)
+	var telling errgroup.Group
+	telling.SetLimit(16)
+	telling.Go(func() error { return tell(pod.Name, known.Annotations) })
+	for _, other := range others {
+		telling.Go(func() error { return tell(other.Name, own) })
+	}
+	return telling.Wait()
+}

@@ -23,6 +23,8 @@ import (
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/supervisor/client"
+	"terraform-provider-sandbox/internal/supervisor/payload"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/text"
 )
@@ -69,7 +71,6 @@ func literal(s string) string { return strings.ReplaceAll(s, "$", "$$") }
 
 // newPod gives a helper's pod, with no claim and no network, whose container runs the supervisor with these arguments.
 func (b *Backend) newPod(ctx context.Context, name, id string, l layout, args ...string) (corev1.Pod, error) {
-	supervisor, err := b.installSupervisor(ctx)
 	security := &corev1.SecurityContext{RunAsUser: new(int64(0)), RunAsGroup: new(int64(0)), AllowPrivilegeEscalation: new(false)}
 	shared := &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
 	if l.RunAs != "" {
@@ -95,18 +96,18 @@ func (b *Backend) newPod(ctx context.Context, name, id string, l layout, args ..
 		RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 		TerminationGracePeriodSeconds: new(int64(1)), SecurityContext: shared,
 		NodeSelector: l.Placement.NodeSelector, ServiceAccountName: l.Placement.ServiceAccount,
-		Volumes: []corev1.Volume{{Name: "pieces", VolumeSource: piecesOf(supervisor)}, {Name: "bin", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+		Volumes: []corev1.Volume{{Name: "bin", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
 		InitContainers: []corev1.Container{{
-			Name: "install", Image: l.HelperImage, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{"sh", "-c", literal(installScript)},
+			Name: "install", Image: l.HelperImage, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{"sh", "-ec", ""},
 			SecurityContext: security.DeepCopy(), Resources: modest, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-			VolumeMounts: []corev1.VolumeMount{{Name: "pieces", MountPath: "/pieces"}, {Name: "bin", MountPath: wire.BinDir}},
+			VolumeMounts: []corev1.VolumeMount{{Name: "bin", MountPath: wire.BinDir}},
 		}},
 		Containers: []corev1.Container{{
 			Name: cluster.Container, Image: l.Image, ImagePullPolicy: pull, Command: command, WorkingDir: "/", SecurityContext: security, Resources: modest,
 			VolumeMounts: []corev1.VolumeMount{{Name: "bin", MountPath: wire.BinDir, ReadOnly: true}},
 		}},
 	}}
-	pod.Labels[versionKey], pod.Labels[isolatedKey] = supervisor, "true"
+	pod.Labels[versionKey], pod.Labels[isolatedKey] = payload.Version(), "true"
 	for _, t := range l.Placement.Tolerations {
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
 			Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value, Effect: corev1.TaintEffect(t.Effect),
@@ -115,6 +116,7 @@ func (b *Backend) newPod(ctx context.Context, name, id string, l layout, args ..
 	for _, secret := range l.Placement.ImagePullSecrets {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
+	err := b.install(ctx, &pod, payload.Supervisor, wire.Binary)
 	return pod, err
 }
 
@@ -141,27 +143,28 @@ func (b *Backend) diskPod(ctx context.Context, name, id string, l layout, args .
 	return pod, err
 }
 
-// runPod is one run of a sandbox. policy is as in the record's annotation.
+// runPod is one run of a sandbox.
 func (b *Backend) runPod(ctx context.Context, doc *record.Sandbox, l layout, policy string) (corev1.Pod, error) {
-	pod, err := b.diskPod(ctx, diskName(doc.ID), doc.ID, l, asUser(l, "", wire.RoleInit, "{}")...)
+	var first wire.Policy
+	if doc.Spec.Egress != nil {
+		first.Egress = &wire.Egress{}
+	}
+	argument, _ := json.Marshal(first)
+	pod, err := b.diskPod(ctx, diskName(doc.ID), doc.ID, l, asUser(l, "", wire.RoleInit, string(argument))...)
 	config, c := doc.Spec, &pod.Spec.Containers[0]
 	for key, value := range config.Labels {
 		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0 && !strings.HasPrefix(key, prefix) {
 			pod.Labels[key] = value
 		}
 	}
-	pod.Labels[roleKey], pod.Labels[isolatedKey] = roleRun, strconv.FormatBool(config.Network == spec.NoNetwork)
-	pod.Annotations[policyKey] = cmp.Or(policy, policyText(1, doc.Policy()))
+	pod.Labels[roleKey], pod.Labels[isolatedKey] = roleRun, strconv.FormatBool(config.Network != spec.Bridge)
+	showPolicy(&pod, policy)
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(doc.Lease.GracePeriod().Seconds()) + 2)
-	// A ConfigMap's file would follow a change a minute late, and an annotation's does within a second.
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "policy", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{
-		Items: []corev1.DownwardAPIVolumeFile{{Path: wire.Slots[0], FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + policyKey + "']"}}},
-	}}})
-	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "policy", MountPath: wire.RecordDir, ReadOnly: true})
 	c.WorkingDir, c.Resources = path.Clean(config.Workdir), resourcesOf(config)
 	// The pod is given the most that any of its containers asks for.
 	pod.Spec.InitContainers[0].Resources = c.Resources
 	env := doc.Env()
+	maps.Copy(env, doc.ProxyEnv())
 	if doc.WantsHome() {
 		env[wire.SpareHomeVariable] = wire.SpareHome
 	}
@@ -175,6 +178,36 @@ func (b *Backend) runPod(ctx context.Context, doc *record.Sandbox, l layout, pol
 		c.SecurityContext.AllowPrivilegeEscalation, c.SecurityContext.Capabilities = new(!config.NoNewPrivileges), capabilitiesOf(doc)
 	}
 	return pod, err
+}
+
+// show has files in a directory follow annotations, by their keys. An empty key stands for all.
+// A ConfigMap's file would follow a change a minute late, and an annotation's does within a second.
+func show(pod *corev1.Pod, dir string, keys map[string]string) {
+	var items []corev1.DownwardAPIVolumeFile
+	for _, file := range slices.Sorted(maps.Keys(keys)) {
+		field := "metadata.annotations"
+		if keys[file] != "" {
+			field += "['" + keys[file] + "']"
+		}
+		items = append(items, corev1.DownwardAPIVolumeFile{Path: path.Base(file), FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}})
+	}
+	name, c := fmt.Sprint("shown-", len(pod.Spec.Volumes)), &pod.Spec.Containers[0]
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: items}}})
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
+}
+
+func showPolicy(pod *corev1.Pod, policy string) {
+	pod.Annotations[policyKey] = policy
+	show(pod, wire.RecordDir, map[string]string{wire.Slots[0]: policyKey})
+}
+
+// awaitShown waits for a file of show to have a text. It only saves the next step from coming too early, so a failure is none.
+func (b *Backend) awaitShown(ctx context.Context, pod, file, text string) {
+	_, _ = client.New(spawner{Cluster: b.cluster, pod: pod}).Ask(ctx, wire.RoleAwait, file+" "+text)
+}
+
+func isRunning(pod *corev1.Pod) bool {
+	return pod != nil && cluster.StatusOf(pod).Running != nil && !hasEnded(pod) && pod.DeletionTimestamp == nil
 }
 
 // asUser has the supervisor take a role as a user, or as the sandbox's own.

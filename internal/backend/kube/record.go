@@ -1,18 +1,14 @@
 package kube
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/backend/kube/cluster"
-	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
 const (
@@ -103,32 +99,4 @@ func (r *stored) Get(ctx context.Context) ([]byte, error) {
 func (r *stored) IsLocked(ctx context.Context) (bool, error) {
 	found, err := r.read(ctx)
 	return err == nil && found.Annotations[holderKey] != "", err
-}
-
-// policyText is a policy as the supervisor reads it, from a file that shows the pod's annotation.
-func policyText(revision uint64, policy wire.Policy) string {
-	encoded, _ := json.Marshal(policy)
-	return string(wire.AppendSection(nil, revision, encoded))
-}
-
-func parsePolicy(text string) (revision uint64, policy []byte) {
-	revision, policy, _ = wire.ReadSection(bufio.NewReader(strings.NewReader(text)))
-	return revision, policy
-}
-
-// passOn gives a running pod a policy, unless it has a later one.
-func (b *Backend) passOn(ctx context.Context, pod *corev1.Pod, policy string) error {
-	wanted, _ := parsePolicy(policy)
-	for pod != nil && pod.Labels[roleKey] == roleRun && !hasEnded(pod) {
-		if have, _ := parsePolicy(pod.Annotations[policyKey]); have >= wanted {
-			return nil
-		}
-		_, err := b.cluster.Pods().Annotate(ctx, pod.Name, metav1.ObjectMeta{ResourceVersion: pod.ResourceVersion, Annotations: map[string]string{policyKey: policy}})
-		if !errors.Is(err, cluster.ErrConflict) && !errors.Is(err, backend.ErrNotFound) {
-			return err
-		} else if pod, err = b.cluster.Pods().Find(ctx, pod.Name); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -35,7 +35,7 @@ func (i *instance) clear(ctx context.Context) (now *instance, err error) {
 }
 
 func (i *instance) Start(ctx context.Context, doc *record.Sandbox) error {
-	if doc.Spec.Network == spec.NoNetwork {
+	if doc.Spec.Network != spec.Bridge {
 		if err := i.isolate(ctx); err != nil {
 			return err
 		}
@@ -49,9 +49,9 @@ func (i *instance) Start(ctx context.Context, doc *record.Sandbox) error {
 		if err != nil {
 			return err
 		}
-		pod, err := i.runPod(ctx, doc, i.layout, found.Annotations[policyKey])
+		pod, err := i.runPod(ctx, doc, i.layout, cmp.Or(found.Annotations[policyKey], policyText(1, doc.Policy())))
 		if err == nil {
-			_, err = i.startPod(ctx, pod)
+			err = i.startConnected(ctx, doc, pod)
 		}
 		// A run that only looks at the disk may have put a pod of its own there.
 		if err == nil {
@@ -60,6 +60,40 @@ func (i *instance) Start(ctx context.Context, doc *record.Sandbox) error {
 			return err
 		}
 	}
+}
+
+// startConnected starts a run's pod, with its gateway and on its private network if it has those.
+func (i *instance) startConnected(ctx context.Context, doc *record.Sandbox, pod corev1.Pod) (err error) {
+	files, g := map[string]string{}, gateway{i.record}
+	if doc.Spec.Egress != nil {
+		files[wire.GatewayFile] = gatewayKey
+		if pod.Annotations[gatewayKey], err = g.start(ctx, i.layout, pod.Annotations[policyKey]); err != nil {
+			return err
+		}
+	}
+	if doc.Network.Private {
+		files[wire.PeersFile], pod.Labels[networkKey] = "", hashed(doc.Spec.Network)
+		if _, err := i.meet(ctx, pod.ObjectMeta); err != nil {
+			return err
+		}
+	}
+	if len(files) > 0 {
+		show(&pod, wire.GatewayDir, files)
+		pod.Spec.DNSPolicy, pod.Spec.DNSConfig = corev1.DNSNone, &corev1.PodDNSConfig{Nameservers: []string{wire.Resolver}}
+		pod.Spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}}
+	}
+	started, err := i.startPod(ctx, pod)
+	if err == nil && doc.Network.Private {
+		err = i.announce(ctx, started, append([]string{doc.Spec.Name}, doc.Spec.Aliases...))
+	}
+	if err != nil || doc.Spec.Egress == nil {
+		return err
+	}
+	// A gateway gives up on a sandbox that is slow to start.
+	if up, err := g.IsUp(ctx); up || err != nil {
+		return err
+	}
+	return g.Start(ctx)
 }
 
 func (i *instance) awaitFirstWord(ctx context.Context, doc *record.Sandbox, last time.Time) error {

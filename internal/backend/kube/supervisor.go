@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,65 +15,63 @@ import (
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/supervisor/payload"
-	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
 // A node's architecture is not known beforehand, so both binaries travel, each in pieces that fit in a ConfigMap.
 var architectures = map[string]string{"amd64": "x86_64", "arm64": "aarch64"}
 
-const pieces = 2
+const pieceBytes = 900 << 10
 
-var installScript = fmt.Sprintf(`cat /pieces/"$(uname -m)".* | gunzip >%s && chmod 555 %[1]s`, wire.Binary)
-
-// supervisorID tells builds apart, even of one source, so that the pieces of two are never joined.
-func supervisorID(ctx context.Context) (id string, binaries map[string][]byte, err error) {
-	sum, binaries := crc32.NewIEEE(), map[string][]byte{}
-	for _, arch := range slices.Sorted(maps.Keys(architectures)) {
-		if binaries[arch], err = payload.Packed(ctx, payload.Supervisor, arch); err != nil {
-			return "", nil, err
-		}
-		_, _ = sum.Write(binaries[arch])
+// install has a pod's init container put a program at a path.
+func (b *Backend) install(ctx context.Context, pod *corev1.Pod, program payload.Program, at string) error {
+	names, err := b.known.get("program "+string(program), func() (string, error) { return b.upload(ctx, program) })
+	var sources []corev1.VolumeProjection
+	for name := range strings.FieldsSeq(names) {
+		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
 	}
-	return fmt.Sprintf("%s-%08x", payload.Version(), sum.Sum32()), binaries, nil
+	prepare(pod, corev1.Volume{Name: string(program), VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}},
+		fmt.Sprintf(`cat /given/%s/"$(uname -m)".* | gunzip >%s; chmod 555 %[2]s`, program, at))
+	return err
 }
 
-func pieceName(id, arch string, n int) string {
-	return fmt.Sprintf("sbx-supervisor-%s-%s-%d", id, arch, n)
+// prepare adds to the init container's script, which finds the volume under /given.
+func prepare(pod *corev1.Pod, volume corev1.Volume, script string) {
+	pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
+	c := &pod.Spec.InitContainers[0]
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: "/given/" + volume.Name})
+	c.Command[len(c.Command)-1] += literal(script) + "\n"
 }
 
-// installSupervisor makes the ConfigMaps that are missing, and gives their ID.
-func (b *Backend) installSupervisor(ctx context.Context) (string, error) {
-	return b.known.get("supervisor", func() (string, error) {
-		id, binaries, err := supervisorID(ctx)
-		labels := map[string]string{roleKey: roleSupervisor, versionKey: id}
-		var have []metav1.ObjectMeta
-		if err == nil {
-			have, err = b.cluster.ConfigMaps().List(ctx, labels)
+// upload makes a program's ConfigMaps, unless they are there, and gives their names with spaces between.
+func (b *Backend) upload(ctx context.Context, program payload.Program) (names string, err error) {
+	labels := map[string]string{roleKey: roleSupervisor, versionKey: payload.Version()}
+	have, err := b.cluster.ConfigMaps().List(ctx, labels)
+	if err != nil {
+		return "", err
+	}
+	for _, arch := range slices.Sorted(maps.Keys(architectures)) {
+		binary, err := payload.Packed(ctx, program, arch)
+		if err != nil {
+			return "", err
 		}
-		if err != nil || len(have) == pieces*len(binaries) {
-			return id, err
-		}
-		problem.Step(ctx, "installing the supervisor in the namespace")
-		for arch, binary := range binaries {
-			for n, piece := range slices.Collect(slices.Chunk(binary, len(binary)/pieces+1)) {
-				err = cmp.Or(err, b.cluster.ConfigMaps().Ensure(ctx, corev1.ConfigMap{
-					ObjectMeta: metav1.ObjectMeta{Name: pieceName(id, arch, n), Labels: labels},
-					Immutable:  new(true), BinaryData: map[string][]byte{fmt.Sprint(architectures[arch], ".", n): piece},
-				}))
+		// This tells builds apart, even of one source, so that the pieces of two are never joined.
+		build := crc32.ChecksumIEEE(binary)
+		for n, piece := range slices.Collect(slices.Chunk(binary, pieceBytes)) {
+			name := fmt.Sprintf("sbx-supervisor-%s-%s-%08x-%d", payload.Version(), program, build, n)
+			if names += name + " "; slices.ContainsFunc(have, func(meta metav1.ObjectMeta) bool { return meta.Name == name }) {
+				continue
+			}
+			problem.Step(ctx, "installing the supervisor in the namespace")
+			err := b.cluster.ConfigMaps().Ensure(ctx, corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+				Immutable:  new(true), BinaryData: map[string][]byte{fmt.Sprintf("%s.%02d", architectures[arch], n): piece},
+			})
+			if err != nil {
+				return "", err
 			}
 		}
-		return id, err
-	})
-}
-
-func piecesOf(id string) corev1.VolumeSource {
-	var sources []corev1.VolumeProjection
-	for _, arch := range slices.Sorted(maps.Keys(architectures)) {
-		for n := range pieces {
-			sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: pieceName(id, arch, n)}}})
-		}
 	}
-	return corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}
+	return names, nil
 }
 
 // SweepShared implements backend.Runtime. It removes the supervisors of other versions that no pod has.
@@ -82,7 +79,7 @@ func (b *Backend) SweepShared(ctx context.Context, dryRun bool) (collected []bac
 	all, err := b.cluster.ConfigMaps().List(ctx, map[string]string{roleKey: roleSupervisor})
 	for _, meta := range all {
 		version := meta.Labels[versionKey]
-		if strings.HasPrefix(version, payload.Version()) {
+		if version == payload.Version() {
 			continue
 		}
 		users, failure := b.cluster.Pods().List(ctx, map[string]string{versionKey: version})

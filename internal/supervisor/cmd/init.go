@@ -83,8 +83,8 @@ func runInit(initialPolicy string) int {
 	var initial wire.Policy
 	err = json.Unmarshal([]byte(initialPolicy), &initial)
 	// Before any command is admitted, since it may look a name up at once.
-	if s.policy = policy.New(wire.RecordDir, initial); err == nil && initial.Egress != nil {
-		err = openOutlet()
+	if s.policy = policy.New(wire.RecordDir, initial); err == nil {
+		err = openOutlet(initial.Egress != nil)
 	}
 	var listener *net.UnixListener
 	if err == nil {

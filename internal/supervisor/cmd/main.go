@@ -68,6 +68,8 @@ func dispatch(args []string) int {
 		return runView(arg)
 	case wire.RoleReach:
 		return runReach(arg)
+	case wire.RoleAwait:
+		return runAwait(arg)
 	case wire.RoleStop:
 		_ = syscall.Kill(1, syscall.SIGTERM)
 		return 0

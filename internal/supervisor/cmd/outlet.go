@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +27,9 @@ const (
 // outlet leads the sandbox's connections to its gateway, and decides nothing. Each name that the
 // gateway allows gets a loopback address, which listens on the name's ports.
 type outlet struct {
+	// hasGateway is false if it only names the sandboxes of a pod's private network.
+	hasGateway bool
+
 	carried chan struct{}
 
 	mu    sync.Mutex
@@ -41,17 +45,24 @@ type standIn struct {
 	ports map[int]net.Listener
 }
 
-func openOutlet() error {
-	o := &outlet{carried: make(chan struct{}, maxCarried), names: map[string]*standIn{}}
+// openOutlet does nothing for a sandbox that needs none.
+func openOutlet(hasGateway bool) error {
+	if _, err := os.Stat(wire.PeersFile); err != nil && !hasGateway {
+		return nil
+	}
+	o := &outlet{hasGateway: hasGateway, carried: make(chan struct{}, maxCarried), names: map[string]*standIn{}}
 	dns, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.MustParseAddrPort(wire.Resolver+":53")))
 	if err != nil {
 		return err
+	}
+	go o.answerLookups(dns)
+	if !hasGateway {
+		return nil
 	}
 	proxy, err := net.Listen("tcp4", wire.Proxy)
 	if err != nil {
 		return err
 	}
-	go o.answerLookups(dns)
 	go o.accept(proxy, "")
 	go holdLifeline()
 	return nil
@@ -59,9 +70,22 @@ func openOutlet() error {
 
 func dialGateway() (conn net.Conn, err error) {
 	for began := time.Now(); time.Since(began) < gatewayPatience; time.Sleep(2*time.Millisecond + time.Since(began)/20) {
-		if conn, err = net.Dial("unix", wire.GatewaySocket); err == nil {
+		if conn, err = dialOnce(); err == nil {
 			break
 		}
+	}
+	return conn, err
+}
+
+func dialOnce() (net.Conn, error) {
+	where, err := os.ReadFile(wire.GatewayFile)
+	if err != nil {
+		return net.Dial("unix", wire.GatewaySocket)
+	}
+	address, password, _ := strings.Cut(string(where), " ")
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err == nil {
+		fmt.Fprintln(conn, password)
 	}
 	return conn, err
 }
@@ -136,6 +160,11 @@ func (o *outlet) lookUp(q question) (code byte, addr netip.Addr) {
 		return dnsOK, addr
 	case q.name == "localhost" || strings.HasSuffix(q.name, ".localhost"):
 		return dnsOK, netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	if peer := peerAddress(q.name); peer.Is4() {
+		return dnsOK, peer
+	} else if !o.hasGateway {
+		return dnsNoSuch, addr
 	}
 	ports, err := askPorts(q.name)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"os/user"
@@ -92,6 +93,28 @@ func runReach(address string) int {
 	}
 	fmt.Println(answer)
 	return 0
+}
+
+func runAwait(argument string) int {
+	name, text, _ := strings.Cut(argument, " ")
+	for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(20 * time.Millisecond) {
+		if content, _ := os.ReadFile(name); strings.Contains(string(content), text) {
+			return 0
+		}
+	}
+	return 1
+}
+
+// peerAddress finds a sandbox on a pod's private network.
+func peerAddress(name string) (addr netip.Addr) {
+	annotations, _ := os.ReadFile(wire.PeersFile)
+	for line := range strings.Lines(string(annotations)) {
+		key, value, _ := strings.Cut(line, "=")
+		if address, found := strings.CutPrefix(strings.Trim(value, "\"\n"), name+" "); found && strings.HasPrefix(key, wire.PeerKey) {
+			addr, _ = netip.ParseAddr(address)
+		}
+	}
+	return addr
 }
 
 // runCopy is a run's events on the claim. It is nil on an engine, which keeps a container's log.

@@ -3,8 +3,12 @@
 package main
 
 import (
+	"crypto/subtle"
+	"errors"
+	"io"
 	"net"
 	"sync"
+	"time"
 )
 
 // limited keeps further connections waiting while there are too many.
@@ -67,3 +71,32 @@ func (q *queue) Close() error {
 }
 
 func (q *queue) Addr() net.Addr { return &net.UnixAddr{} }
+
+// guard passes on only the connections that begin with a line that has the password, since any pod may be able to connect.
+func guard(l net.Listener, password string) net.Listener {
+	admitted, strangers := newQueue(), make(chan struct{}, maxConnections)
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
+				time.Sleep(reviewInterval)
+				continue
+			}
+			strangers <- struct{}{}
+			go func() {
+				defer func() { <-strangers }()
+				line := make([]byte, len(password)+1)
+				_ = conn.SetReadDeadline(time.Now().Add(5 * time.Second))
+				if _, err := io.ReadFull(conn, line); err != nil || subtle.ConstantTimeCompare(line, []byte(password+"\n")) == 0 {
+					_ = conn.Close()
+					return
+				}
+				_ = conn.SetReadDeadline(time.Time{})
+				admitted.add(conn)
+			}()
+		}
+	}()
+	return admitted
+}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path"
 	"syscall"
 	"time"
 
@@ -38,12 +39,27 @@ func run() error {
 			return errors.New("its sandbox has no policy")
 		}
 	}
-	_ = os.Remove(wire.GatewaySocket)
-	syscall.Umask(0) // the sandbox's user may be anyone
-	listener, err := net.Listen("unix", wire.GatewaySocket)
+	listener, err := listen(os.Args[1:])
 	if err != nil {
 		return err
 	}
 	newGateway(func() *wire.Egress { return policies.Load().Egress }, wire.VaultDir, systemNetwork()).serve(ctx, listener)
+	// A pod's files go when it ends, and its log stays.
+	if counts, _ := os.ReadFile(path.Join(wire.VaultDir, wire.TrafficFile)); len(os.Args) > 1 {
+		_, _ = os.Stdout.Write(counts)
+	}
 	return nil
+}
+
+func listen(args []string) (net.Listener, error) {
+	if len(args) == 0 {
+		_ = os.Remove(wire.GatewaySocket)
+		syscall.Umask(0) // the sandbox's user may be anyone
+		return net.Listen("unix", wire.GatewaySocket)
+	}
+	listener, err := net.Listen("tcp", fmt.Sprint(":", wire.GatewayPort))
+	if err != nil {
+		return nil, err
+	}
+	return guard(listener, args[0]), nil
 }

@@ -21,6 +21,8 @@ const (
 	RoleSeed = "seed"
 	// RoleReach prints "reached" if its argument, an address, accepts a connection, and otherwise "blocked".
 	RoleReach = "reach"
+	// RoleAwait takes a file, a space and a text. It ends once the file has the text, or after ten seconds.
+	RoleAwait = "await"
 )
 
 // Framed, as the only argument after a terminal's ID, has it make a terminal of its own and speak as RoleRun does.
@@ -29,6 +31,9 @@ const Framed = "--framed"
 // ViewPort accepts connections, and says nothing, in a pod whose PID 1 is RoleView.
 const ViewPort = 13129
 
+// GatewayPort is where a gateway in a pod of its own listens. Its one argument is then the line that admits a connection.
+const GatewayPort = 13130
+
 // Paths in a pod.
 const (
 	// RunDir is on the claim. PID 1 locks it, and copies its events to RunEvents and the last of them to RunLast,
@@ -36,6 +41,11 @@ const (
 	RunDir    = "/.sandbox-run"
 	RunEvents = RunDir + "/events"
 	RunLast   = RunDir + "/last"
+	// GatewayFile takes the place of GatewaySocket. It has an address, a space, and the line that each connection must begin with.
+	GatewayFile = GatewayDir + "/address"
+	// PeersFile has the pod's annotations. Each whose key begins with PeerKey has a name on its private network, a space, and an address.
+	PeersFile = GatewayDir + "/peers"
+	PeerKey   = "peer.terraform-provider-sandbox/"
 	// SeedRoot is where RoleSeed has the claim, and SeedVolume a workspace's.
 	SeedRoot, SeedVolume = "/.sandbox-seed", "/.sandbox-seed-volume"
 )

@@ -24,7 +24,7 @@ import (
 
 // Object is a kind that the provider uses.
 type Object interface {
-	corev1.ConfigMap | corev1.Pod | corev1.PersistentVolumeClaim | corev1.Service | corev1.Event | networkingv1.NetworkPolicy
+	corev1.ConfigMap | corev1.Secret | corev1.Pod | corev1.PersistentVolumeClaim | corev1.Service | corev1.Event | networkingv1.NetworkPolicy
 }
 
 // Objects is those of one kind in the namespace. One that is absent is backend.ErrNotFound.
@@ -37,6 +37,9 @@ type Objects[T Object] struct {
 func (c *Cluster) ConfigMaps() Objects[corev1.ConfigMap] {
 	return Objects[corev1.ConfigMap]{c, core, "configmaps"}
 }
+
+// Secrets gives them.
+func (c *Cluster) Secrets() Objects[corev1.Secret] { return Objects[corev1.Secret]{c, core, "secrets"} }
 
 // Pods gives them.
 func (c *Cluster) Pods() Objects[corev1.Pod] { return Objects[corev1.Pod]{c, core, "pods"} }
