@@ -10,10 +10,17 @@ import (
 	"testing"
 
 	"terraform-provider-sandbox/internal/enginetest"
+	"terraform-provider-sandbox/internal/objectstore/storetest"
 )
 
 // A walkthrough is the blocks that follow this line in a page, up to the next heading.
 const walkthroughMark = "<!-- `make docs-check` runs this. -->\n"
+
+// A walkthrough that names one of these gets a local stand-in for it.
+const (
+	gitImage  = "alpine/git"
+	bucketURL = "s3://my-bucket/ci"
+)
 
 var fencedBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```\n")
 
@@ -40,10 +47,22 @@ func TestWalkthroughs(t *testing.T) {
 
 func walkThrough(l *lab, section string) {
 	bin := l.T.TempDir()
-	l.Must(errors.Join(os.Symlink(enginetest.Binary, filepath.Join(bin, "tfsbx")), os.Symlink(enginetest.Terraform, filepath.Join(bin, "terraform"))))
+	l.Must(errors.Join(
+		os.Symlink(enginetest.Binary, filepath.Join(bin, "tfsbx")),
+		os.Symlink(enginetest.Binary, filepath.Join(bin, "terraform-provider-sandbox")),
+		os.Symlink(enginetest.Terraform, filepath.Join(bin, "terraform")),
+	))
 	l = l.With("PATH="+bin+":"+os.Getenv("PATH"), "TF_CLI_ARGS=-no-color")
 	// Tests pull nothing, and share an engine.
 	section = strings.NewReplacer("busybox", enginetest.Image, "demo", l.Name).Replace(section)
+	if strings.Contains(section, gitImage) {
+		section = strings.ReplaceAll(section, gitImage, importGitImage(l.Checkout(), ""))
+	}
+	if strings.Contains(section, bucketURL) {
+		bucket := storetest.Start(l.T).Bucket(l.T)
+		l = l.With(storetest.Env(bucket.LeastRights())...).With("AWS_ENDPOINT_URL="+bucket.Endpoint, "AWS_REGION="+storetest.Region)
+		section = strings.ReplaceAll(section, bucketURL, bucket.URL())
+	}
 	for _, block := range fencedBlock.FindAllStringSubmatch(section, -1) {
 		if block[1] == "hcl" {
 			l.WriteFile("main.tf", block[2])
