@@ -41,7 +41,7 @@ func (a *app) start() *cobra.Command {
 func (a *app) stop() *cobra.Command {
 	command := &cobra.Command{
 		Use: "stop NAME", Short: "End a sandbox's sessions and freeze its budget", Example: "stop lab\nstop --all",
-		Long: "End a sandbox's sessions and freeze its budget. Its files are kept, unless it is ephemeral\nand the guard allows its disk to be reclaimed.",
+		Long: "End a sandbox's sessions and freeze its budget. Its files are kept, unless it is ephemeral\nand the guard allows its disk to be deleted.",
 	}
 	question := func(all []*sandbox.Sandbox) string {
 		if all = slices.DeleteFunc(slices.Clone(all), func(s *sandbox.Sandbox) bool { return s.Spec.OnStop != spec.OnStopReclaim }); len(all) == 0 {

@@ -175,6 +175,6 @@ func (a *app) removeAfterRun(ctx context.Context, id string, ran error) error {
 	if err == nil {
 		return ran
 	}
-	a.printError(fmt.Errorf("%w\n\nThe sandbox is kept. Once that is mended, finish with:\n  %s", err, again))
+	a.printError(fmt.Errorf("%w\n\nThe sandbox is kept. Once that is fixed, finish with:\n  %s", err, again))
 	return cmp.Or(ran, exitAs(exitCode(err)))
 }

@@ -74,7 +74,7 @@ func (a *app) creationFlags(command *cobra.Command) *creation {
 	f.Var(checked(&c.timebox.WarnBefore, spec.ValidateDuration), "warn-before", "how long before the end terminals are told (default "+string(spec.DefaultWarnBefore)+")")
 	f.Var(checked(&s.Mode, oneOf(wire.ModeAuto, wire.ModeKeepAlive, wire.ModeStopped)), "mode", "auto, keep_alive or stopped")
 	f.Var(checked(&s.WarmWindow, spec.ValidateDuration), "warm-window", "how long it stays up while somebody is present")
-	f.BoolVar(&s.PresenceAware, "presence-aware", s.PresenceAware, "if false, the warm window applies with nobody present")
+	f.BoolVar(&s.PresenceAware, "presence-aware", s.PresenceAware, "if false, an idle sandbox stays up for the whole warm window, even when nobody uses it")
 	f.Var(checked(&s.IdleTimeout, spec.ValidatePositiveDuration), "idle-timeout", "how long a quiet terminal counts as a session")
 	f.Var(checked(&s.OnStop, oneOf(spec.OnStopKeep, spec.OnStopReclaim)), "on-stop", "keep, or reclaim to discard the disk after a stop")
 	f.Var(checked(&s.ExpiresAfter, spec.ValidatePositiveDuration), "expires-after", "let gc remove it once it has been stopped this long")

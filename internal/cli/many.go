@@ -115,7 +115,7 @@ func (a *app) choose(ctx context.Context, chosen selection) ([]*sandbox.Sandbox,
 	switch {
 	case err != nil:
 	case unread.Load():
-		err = errors.New("nothing was done, since a sandbox that may be meant could not be read. Mend or remove that one first")
+		err = errors.New("nothing was done, since a sandbox that may be meant could not be read. Fix or remove that one first")
 	case len(found) == 0 && len(chosen.labels) > 0:
 		err = problem.New("No sandbox matches", "No sandbox of this owner has the labels %s. Check them, and --owner.", &chosen.labels).Because(problem.ErrGone)
 	}

@@ -161,12 +161,12 @@ func (a Advice) remedies(doc *record.Sandbox, b Blocker, allAtOnce bool) []strin
 	case b.finding.Status == Unverified:
 		remedies = []string{
 			"Put right what keeps the store from answering, and run again.",
-			"Or end that declaration and export it elsewhere:" + forgetOne + a.exportElsewhere(doc, x.Path, x.Target),
+			"Or forget that destination, and export it elsewhere:" + forgetOne + a.exportElsewhere(doc, x.Path, x.Target),
 		}
 	case b.finding.Detail != "":
 		remedies = []string{
 			"Put right what is wrong, if anything, and export it:" + a.command("export", id, x.Path),
-			"Or end that declaration and export it elsewhere:" + forgetOne + a.exportElsewhere(doc, x.Path, x.Target),
+			"Or forget that destination, and export it elsewhere:" + forgetOne + a.exportElsewhere(doc, x.Path, x.Target),
 		}
 	case allAtOnce:
 		remedies = []string{"Export it all:" + a.command("export", id)}

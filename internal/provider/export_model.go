@@ -31,9 +31,10 @@ func (r *exportResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	resp.Schema = schema.Schema{
 		Version: schemaVersion,
 		MarkdownDescription: "Copies a path out of a sandbox, at one point in time, and blocks the sandbox's destroy until that copy is whole and current. " +
-			"Refresh reports `status`, and apply mends it. Destroying the export deletes no file, and its declaration still guards the sandbox: see [the guard](../guides/guard.md).",
+			"Refresh reports `status`, and `terraform apply` exports again if the copy is missing, damaged or stale. " +
+			"Destroying the export deletes no file, and the path stays guarded: see [the guard](../guides/guard.md).",
 		Attributes: map[string]schema.Attribute{
-			"sandbox_id": sandboxIDAttribute("The sandbox. A stopped one is neither started nor billed."),
+			"sandbox_id": sandboxIDAttribute("The sandbox. A stopped one is not started, and uses none of its budget."),
 			"path": schema.StringAttribute{
 				MarkdownDescription: "A file or directory in the sandbox. If it is a link, what it leads to in the sandbox is exported. Links below it are kept as links.",
 				Required:            true, Validators: checks(spec.ValidateStoredPath),

@@ -66,7 +66,7 @@ func (d *journalDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 					"port":             schema.Int64Attribute{MarkdownDescription: "Its port, unless the name was only looked up.", Computed: true},
 					"exit_code":        schema.Int64Attribute{MarkdownDescription: "The exit code of a command or the service.", Computed: true},
 					"duration_seconds": schema.Float64Attribute{MarkdownDescription: "How long a command ran.", Computed: true},
-					"used_seconds":     schema.Float64Attribute{MarkdownDescription: "The sandbox's billed time so far, at `stopped` and `removed`.", Computed: true},
+					"used_seconds":     schema.Float64Attribute{MarkdownDescription: "The sandbox's running time so far, at `stopped` and `removed`.", Computed: true},
 					"count":            schema.Int64Attribute{MarkdownDescription: "How many events a `trimmed` or `egress_denied` one stands for.", Computed: true},
 				}},
 			},

@@ -73,7 +73,7 @@ func readyAttribute() schema.SingleNestedAttribute {
 				Validators: append(checks(spec.ValidateHTTPPath), stringvalidator.AlsoRequires(sibling("port"))),
 			},
 			"command": schema.ListAttribute{MarkdownDescription: "A program and its arguments, which exits with 0.", ElementType: types.StringType, Optional: true, Validators: argv()},
-			"timeout": defaulted("How long to try. That time is billed.", spec.DefaultReadyTimeout, checks(spec.ValidatePositiveDuration)),
+			"timeout": defaulted("How long to try. That time uses the budget.", spec.DefaultReadyTimeout, checks(spec.ValidatePositiveDuration)),
 		},
 	}
 }

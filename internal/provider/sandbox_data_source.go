@@ -77,7 +77,7 @@ func summaryAttributes() map[string]schema.Attribute {
 		"status":            dataString(statusDescription),
 		"stop_reason":       dataString(stopReasonDescription),
 		"endpoints":         schema.MapAttribute{MarkdownDescription: "Its published ports, while it runs.", ElementType: types.StringType, Computed: true},
-		"used_seconds":      schema.Float64Attribute{MarkdownDescription: "Its billed time so far.", Computed: true},
+		"used_seconds":      schema.Float64Attribute{MarkdownDescription: "Its running time so far.", Computed: true},
 		"remaining_seconds": schema.Float64Attribute{MarkdownDescription: "What its timebox leaves, or null if it has none.", Computed: true},
 	}
 }

@@ -27,7 +27,7 @@ const (
 	replaces = " A change replaces the sandbox."
 
 	setupUserDescription  = "Who runs `setup`, such as `\"root\"`. Afterwards all of `workdir` belongs to `user`. Defaults to `user`."
-	statusDescription     = "`active`, `warm`, `keep_alive`, `stopped` or `reclaimed`; or `lost` if the container was removed outside the provider."
+	statusDescription     = "`active`, `warm` (idle), `keep_alive`, `stopped` or `reclaimed` (stopped, with its disk deleted); or `lost` if the container was removed outside the provider."
 	stopReasonDescription = "Why it last stopped, while it is not running: `idle`, `budget`, `deadline`, `requested` or `crashed`."
 )
 
@@ -88,10 +88,10 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				Optional:            true, Computed: true, Validators: checks(spec.ValidateName),
 				PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
 			},
-			"mode": defaulted("With nothing running, `\"auto\"` stays warm while somebody is present, `\"keep_alive\"` stays up, and `\"stopped\"` stops at once.",
+			"mode": defaulted("With nothing running, `\"auto\"` stays up while [somebody is present](../guides/lifecycle.md#when-an-idle-sandbox-stops), `\"keep_alive\"` stays up, and `\"stopped\"` stops at once.",
 				string(defaults.Mode), oneOf(wire.ModeAuto, wire.ModeKeepAlive, wire.ModeStopped)),
 			"warm_window":    defaulted("How long an `auto` sandbox stays up after its last work while somebody is present.", string(defaults.WarmWindow), checks(spec.ValidateDuration)),
-			"presence_aware": flag("If `false`, the warm window applies with nobody present.", defaults.PresenceAware),
+			"presence_aware": flag("If `false`, an idle sandbox stays up for all of `warm_window`, even with [nobody present](../guides/lifecycle.md#when-an-idle-sandbox-stops).", defaults.PresenceAware),
 			"idle_timeout":   defaulted("A terminal with no input, output or work for this long stops counting as a session.", string(defaults.IdleTimeout), checks(spec.ValidatePositiveDuration)),
 			"on_stop":        defaulted("`\"keep\"`, or `\"reclaim\"` for an ephemeral sandbox, whose disk is discarded after a stop once the guard allows it.", string(defaults.OnStop), oneOf(spec.OnStopKeep, spec.OnStopReclaim)),
 			"expires_after": schema.StringAttribute{
@@ -149,7 +149,7 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 			},
 			"egress": egressAttribute("What may leave a sandbox with no network, or on a `sandbox_network`. Its contents change in place and at once. " +
 				"Adding or removing it replaces the sandbox. See [the network](../guides/network.md)."),
-			"ports": objectList("Ports to publish, which takes a `network`. Traffic on one counts as presence."+replaces, map[string]schema.Attribute{
+			"ports": objectList("Ports to publish, which takes a `network`. Traffic on one keeps an idle sandbox up for another `warm_window`."+replaces, map[string]schema.Attribute{
 				"internal": schema.Int64Attribute{MarkdownDescription: "The port in the sandbox.", Required: true, Validators: port},
 				"external": schema.Int64Attribute{MarkdownDescription: "The port on the engine's host. If unset, the engine chooses one at each start.", Optional: true, Validators: port},
 				"ip":       defaulted("The address to listen on.", spec.DefaultPort().IP, checks(spec.ValidateIP)),
@@ -188,10 +188,10 @@ func (r *sandboxResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 				},
 			},
 
-			"id":           stable("The provider's own ID. It is never reused, and stays the same across cold starts."),
+			"id":           stable("The provider's own ID. It is never reused, and stays the same when the sandbox gets a fresh disk."),
 			"image_id":     stable("The ID of the image, as it was at creation."),
 			"engine_id":    stable("Identifies the engine. A sandbox that is absent from any other engine is an error, not a sandbox that is gone."),
-			"container_id": schema.StringAttribute{MarkdownDescription: "The container's ID. Each cold start makes a new one.", Computed: true},
+			"container_id": schema.StringAttribute{MarkdownDescription: "The container's ID. Each fresh disk comes with a new one.", Computed: true},
 			"status":       schema.StringAttribute{MarkdownDescription: statusDescription, Computed: true},
 			"stop_reason":  schema.StringAttribute{MarkdownDescription: stopReasonDescription, Computed: true},
 			"endpoints": schema.MapAttribute{

@@ -16,7 +16,7 @@ func (a *stopAction) Metadata(_ context.Context, _ action.MetadataRequest, resp 
 
 func (a *stopAction) Schema(_ context.Context, _ action.SchemaRequest, resp *action.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Ends a sandbox's sessions and freezes its budget. An ephemeral sandbox is then reclaimed, if the guard allows. The next apply starts a `keep_alive` one again.",
+		MarkdownDescription: "Ends a sandbox's sessions and freezes its budget. With `on_stop = \"reclaim\"` its disk is then deleted, if the guard allows. The next apply starts a `keep_alive` one again.",
 		Attributes:          map[string]schema.Attribute{"sandbox_id": actionSandboxID()},
 	}
 }

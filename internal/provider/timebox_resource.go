@@ -71,18 +71,18 @@ func timeboxSchema() schema.Schema {
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": sandboxIDAttribute("The sandbox, which may have one timebox. Take a command's `sandbox_id` from here, so that the budget comes first."),
 			"budget": schema.StringAttribute{
-				MarkdownDescription: "The total billed time, such as `\"10m\"`. Use belongs to the sandbox: no stop, cold start or new timebox resets it. Raising a spent budget resumes a `keep_alive` sandbox.",
+				MarkdownDescription: "The total running time, such as `\"10m\"`. No stop, fresh disk or new timebox resets the time used. Raising a spent budget resumes a `keep_alive` sandbox.",
 				Optional:            true, Validators: append(checks(spec.ValidateDuration), stringvalidator.AtLeastOneOf(path.MatchRoot("deadline"))),
 			},
 			"deadline": schema.StringAttribute{MarkdownDescription: "An RFC 3339 time, on the engine's clock, after which the sandbox does not run.", Optional: true, Validators: checks(spec.ValidateTimestamp)},
-			"grace":    defaulted("The time between TERM and KILL at any stop. It is billed.", string(spec.DefaultGrace), checks(spec.ValidateDuration)),
+			"grace":    defaulted("The time between TERM and KILL at any stop. It uses the budget.", string(spec.DefaultGrace), checks(spec.ValidateDuration)),
 			"warn_before": schema.StringAttribute{
 				MarkdownDescription: "How long before the end every terminal in the sandbox gets a notice. `\"0s\"` gives none. Defaults to `\"" + string(spec.DefaultWarnBefore) + "\"`.",
 				Optional:            true, Validators: checks(spec.ValidateDuration),
 			},
 
 			"id":                stable("The timebox's ID."),
-			"used_seconds":      schema.Float64Attribute{MarkdownDescription: "The sandbox's billed time so far.", Computed: true},
+			"used_seconds":      schema.Float64Attribute{MarkdownDescription: "The sandbox's running time so far.", Computed: true},
 			"remaining_seconds": schema.Float64Attribute{MarkdownDescription: "What is left until the budget or the deadline, whichever comes first.", Computed: true},
 			"extended_seconds":  schema.Float64Attribute{MarkdownDescription: "What the `extend` subcommand has added to the budget and the deadline.", Computed: true},
 			"exhausted":         schema.BoolAttribute{MarkdownDescription: "Whether nothing is left. Waking the sandbox is then an error, but exporting and destroying it still work.", Computed: true},

@@ -105,7 +105,7 @@ func (s *snapshot) readRefs(h *history, gitDir string) error {
 			symbolic[name] = value
 		case !isHash(value) && strings.HasPrefix(name, headsPrefix):
 			// Skipping it would drop the branch's commits in silence.
-			return fmt.Errorf("%q names no commit: mend or delete it in the sandbox", name)
+			return fmt.Errorf("%q names no commit: fix or delete it in the sandbox", name)
 		default:
 			h.refs.add(name, value)
 		}

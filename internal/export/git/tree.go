@@ -66,7 +66,7 @@ func (s *snapshot) buildTree(ctx context.Context, parent string, h *history, dir
 		tree: map[string]leaf{}, held: map[string]bool{}, withheld: map[string][]string{},
 	}
 	tree, err := b.build(ctx)
-	return tree, explain(err, fmt.Sprintf("cannot record the files in %q", export.Join(s.root, dir)), "Mend or exclude what git names, and check that TMPDIR has room.")
+	return tree, explain(err, fmt.Sprintf("cannot record the files in %q", export.Join(s.root, dir)), "Fix or exclude what git names, and check that TMPDIR has room.")
 }
 
 func (b *builder) build(ctx context.Context) (builtTree, error) {

@@ -42,7 +42,7 @@ func (c *Conn) RegistryAuth(image string) (string, error) {
 	auth := registry.AuthConfig{Username: credential.Username, Password: credential.Password}
 	if !configured {
 		if auth, err = storedAuth(server); err != nil {
-			return "", fmt.Errorf("find credentials for %s: %w; mend Docker's configuration in %s, or set registry_auth", domain, err, configDir())
+			return "", fmt.Errorf("find credentials for %s: %w; correct Docker's configuration in %s, or set registry_auth", domain, err, configDir())
 		}
 	}
 	if auth == (registry.AuthConfig{}) {

@@ -59,7 +59,7 @@ func contextName(cfg Config) (string, error) {
 	// sandboxes on the wrong engine.
 	file, err := config.Load(configDir())
 	if err != nil {
-		return "", fmt.Errorf("find the current Docker context: %w; mend that file, or set host", err)
+		return "", fmt.Errorf("find the current Docker context: %w; correct that file, or set host", err)
 	}
 	return cmp.Or(file.CurrentContext, defaultContext), nil
 }
