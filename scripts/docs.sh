@@ -2,7 +2,7 @@
 # Generates docs/ from the provider's schema, templates/ and examples/.
 #
 #   docs.sh [--check]    --check changes nothing, and fails on any difference,
-#                        on a broken link and on a snippet that is not valid
+#                        on a link that is broken or leaves docs/, and on a snippet that is not valid
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
@@ -42,17 +42,26 @@ generate() {
 }
 
 # check_links follows every relative link in the README and the docs, and its anchor.
+# The Terraform Registry serves docs/ alone, so a link from there must stay there.
 check_links() {
-  local page link target broken=
+  local page link target broken= outside=
   while IFS=: read -r page link; do
     link=${link#']('}
     target=$page
     [[ $link == '#'* ]] || target=$(dirname "$page")/${link%%#*}
     if [[ ! -e $target ]] || { [[ $link == *'#'* ]] && ! anchors "$target" | grep -xF -- "${link#*#}" >/dev/null; }; then
       broken+=$'\n'"  ${page#"$repo"/}: $link"
+    elif [[ $page == "$repo"/docs/* && $(folder_of "$target")/ != "$repo"/docs/* ]]; then
+      outside+=$'\n'"  ${page#"$repo"/}: $link"
     fi
   done < <(grep -roE '\]\([^):]+\)' "$repo/README.md" "$repo/docs" | sed 's/)$//')
   [[ -z $broken ]] || die "these links lead nowhere:$broken"
+  [[ -z $outside ]] || die "these links leave docs/, and would break on the Terraform Registry; name the file as plain text:$outside"
+}
+
+# folder_of PATH prints the directory that PATH is, or is in, with no "..".
+folder_of() {
+  if [[ -d $1 ]]; then (cd "$1" && pwd); else (cd "$(dirname "$1")" && pwd); fi
 }
 
 anchors() {
