@@ -21,7 +21,7 @@ GO_TEST = go test -count=1 -timeout 20m -parallel 6
 packages_but = $$(go list ./... | grep -vE '/internal/($(1))$$')
 
 .DEFAULT_GOAL := build
-.PHONY: supervisor build cross install test test-kubernetes test-core test-race test-podman demo lint docs docs-check bench soak
+.PHONY: supervisor build cross install test test-kubernetes test-core test-race test-podman demo lint docs docs-check bench bench-kubernetes soak
 
 PREBUILT := internal/supervisor/payload/prebuilt
 
@@ -42,7 +42,7 @@ install: build
 	$(BINARY) install
 
 # Tests are compiled like the binary, so that the two share one build cache.
-test test-kubernetes test-core test-podman bench soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
+test test-kubernetes test-core test-podman bench bench-kubernetes soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
 test test-kubernetes test-core test-race test-podman soak: export TF_ACC = 1
 
 test: build
@@ -86,6 +86,10 @@ bench: build
 	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && \
 		minio=$$(scripts/tools.sh minio) && rclone=$$(scripts/tools.sh rclone) && PATH=$$PATH:$${minio%/*}:$${rclone%/*} \
 		SANDBOX_BENCH_PEER=$$peer $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
+	$(if $(BENCHARGS),,$(MAKE) bench-kubernetes)
+
+bench-kubernetes: build
+	peer=$$(scripts/tools.sh peer) && SANDBOX_BENCH_PEER=$$peer VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go run ./internal/bench $(BENCHARGS)
 
 soak: build
 	SANDBOX_SOAK=full go test -count=1 -timeout 3h -v -run '^TestModel$$' $(TESTARGS) ./internal/lifecycle

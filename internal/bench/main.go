@@ -74,6 +74,9 @@ func main() {
 }
 
 func bench() error {
+	if clusterDir() != "" {
+		benchmarks = clusterBenchmarks
+	}
 	var names []string
 	for _, b := range benchmarks {
 		names = append(names, b.name)

@@ -10,8 +10,7 @@ import (
 	"terraform-provider-sandbox/internal/enginetest"
 )
 
-func oneSandbox(r *run) []row {
-	ours := enginetest.NewLab(r).Config(`
+const labConfig = `
 resource "sandbox" "lab" {
   name  = local.name
   image = local.image
@@ -25,7 +24,25 @@ resource "sandbox_export" "note" {
   path        = "/tmp/note"
   destination = "out"
   triggers    = { run = sandbox_exec.note.id }
-}`)
+}`
+
+// labCycle gives an apply and a destroy of labConfig, or of its like.
+func labCycle(l *enginetest.Lab) func() time.Duration {
+	once := func() time.Duration {
+		took := timed(func() { l.Apply().OK(); l.Destroy().OK() })
+		if note := l.ReadFile("out/note"); note != "kept\n" {
+			l.T.Fatalf("the copy holds %q", note)
+		}
+		l.Must(os.RemoveAll(l.Path("out")))
+		return took
+	}
+	// The first use of an engine installs the supervisor, and reads each provider from disk.
+	once()
+	return once
+}
+
+func oneSandbox(r *run) []row {
+	ours := enginetest.NewLab(r).Config(labConfig)
 	theirs := r.peerLab(`name = local.name
   provisioner "local-exec" {
     command = "docker exec ${self.name} sh -c 'echo kept > /tmp/note'"
@@ -33,38 +50,30 @@ resource "sandbox_export" "note" {
   provisioner "local-exec" {
     command = "mkdir -p out && docker cp ${self.name}:/tmp/note out/"
   }`)
-	cycle := func(l *enginetest.Lab) func() time.Duration {
-		once := func() time.Duration {
-			took := timed(func() { l.Apply().OK(); l.Destroy().OK() })
-			if note := l.ReadFile("out/note"); note != "kept\n" {
-				r.Fatalf("the copy holds %q", note)
-			}
-			l.Must(os.RemoveAll(l.Path("out")))
-			return took
-		}
-		// The first use of an engine installs the supervisor, and reads each provider from disk.
-		once()
-		return once
-	}
-	return []row{r.inTurn(cycle(ours), cycle(theirs)).row("apply and destroy of one sandbox, one exec and one export", "Docker provider and local-exec", 1.0)}
+	return []row{r.inTurn(labCycle(ours), labCycle(theirs)).row("apply and destroy of one sandbox, one exec and one export", "Docker provider and local-exec", 1.0)}
+}
+
+func numbered(n int) string {
+	return fmt.Sprintf("count = %d\n  name = \"${local.name}-${count.index}\"", n)
+}
+
+func fleetConfig(n int) string {
+	return `
+resource "sandbox" "lab" {
+  ` + numbered(n) + `
+  image      = local.image
+  mode       = "keep_alive"
+  disposable = true
+}`
+}
+
+func fleetCycle(l *enginetest.Lab) func() time.Duration {
+	return func() time.Duration { return timed(func() { l.Apply().OK(); l.Plan().OK(); l.Destroy().OK() }) }
 }
 
 func fleet(r *run) []row {
 	n := r.sizes.fleet
-	settings := fmt.Sprintf("count = %d\n  name = \"${local.name}-${count.index}\"", n)
-	ours := enginetest.NewLab(r).Config(`
-resource "sandbox" "lab" {
-  ` + settings + `
-  image      = local.image
-  mode       = "keep_alive"
-  disposable = true
-}`)
-	cycle := func(l *enginetest.Lab) func() time.Duration {
-		return func() time.Duration {
-			return timed(func() { l.Apply().OK(); l.Plan().OK(); l.Destroy().OK() })
-		}
-	}
-	times := r.inTurn(cycle(ours), cycle(r.peerLab(settings)))
+	times := r.inTurn(fleetCycle(enginetest.NewLab(r).Config(fleetConfig(n))), fleetCycle(r.peerLab(numbered(n))))
 	return []row{times.row(fmt.Sprintf("apply, plan and destroy of %d keep-alive sandboxes", n), fmt.Sprintf("%d docker_container", n), 1.1)}
 }
 

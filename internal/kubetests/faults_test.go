@@ -72,14 +72,14 @@ func TestThrottlingCutStreamsAndLackOfMemoryLoseNothing(t *testing.T) {
 	l.create("--mode", "keep_alive", "--memory", "64m", "--export", "/workspace/work=out")
 	sum := l.Sh(l.Name, "head -c 20000000 /dev/urandom > work; sha256sum < work")
 
-	l.behind(func(w http.ResponseWriter, r *http.Request, api http.Handler) { api.ServeHTTP(cutAfter{w, 5 << 20}, r) }).CLI("rm", l.Name, "--yes").Fails()
+	l.behind(func(w http.ResponseWriter, r *http.Request, api http.Handler) { api.ServeHTTP(cutAfter{w, 5 << 20}, r) }).CLI("rm", l.Name, "--yes").Exits(3, "the connection was cut")
 	if _, err := os.Stat(l.Path("out/work")); err == nil {
 		t.Error("a part of the file was published")
 	}
 
 	// The kernel kills the command, or with cgroup v2 the whole pod.
 	before := l.usedSeconds()
-	l.CLI("exec", l.Name, "sh", "-c", "x=x; while :; do x=$x$x; done").Fails()
+	l.CLI("exec", l.Name, "sh", "-c", "x=x; while :; do x=$x$x; done").Exits(137)
 	if after := l.usedSeconds(); after < before {
 		t.Errorf("its used time fell from %v to %v", before, after)
 	}
@@ -100,7 +100,7 @@ func TestThrottlingCutStreamsAndLackOfMemoryLoseNothing(t *testing.T) {
 func TestItRunsInsideAPod(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "baseline")
-	l.kubectl("run", "runner", "--image", enginetest.Image, "--env", "SANDBOX_HOST=kubernetes://"+l.namespace, "--env", "SANDBOX_HELPER_IMAGE="+enginetest.Image, "--", "sleep", "600").OK()
+	l.kubectl("run", "runner", "--image", enginetest.Image, "--image-pull-policy=Never", "--env", "SANDBOX_HOST=kubernetes://"+l.namespace, "--env", "SANDBOX_HELPER_IMAGE="+enginetest.Image, "--", "sleep", "600").OK()
 	l.kubectl("wait", "--for=condition=Ready", "pod/runner").OK()
 	l.kubectl("cp", enginetest.Binary, "runner:/tmp/tfsbx").OK()
 	l.kubectl("exec", "runner", "--", "/tmp/tfsbx", "run", "--rm", "--image", enginetest.Image, "--network", "bridge", "--", "sh", "-c", "echo $((6 * 7))").OK("42")

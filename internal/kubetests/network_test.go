@@ -55,7 +55,7 @@ resource "sandbox_secret" "key" {
 	l.kubectl("get", "pods,configmaps,pvc", "--selector=terraform-provider-sandbox/role!=supervisor", "--output=yaml").OK().Lacks("first-key")
 
 	l.Edit(`, "other.test"`, "").Edit(`"first-key"`, `"second-key"`).Edit("version = 1", "version = 2").Apply().OK()
-	l.CLI("exec", l.Name, "./get", "https://other.test").Fails("Forbidden")
+	l.CLI("exec", l.Name, "./get", "https://other.test").Fails("other.test:443 is not allowed")
 	l.equal("the answer with a new key", l.Sh(l.Name, get), "second heard")
 
 	gateway := l.ID("sandbox.lab") + "-gateway"

@@ -50,7 +50,7 @@ resource "sandbox_export" "note" {
 
 	// Another namespace is no proof that it is gone.
 	l.With("KUBECONFIG="+os.Getenv("KUBECONFIG"), "SANDBOX_HOST=kubernetes://default").Plan().Fails("Different engine")
-	l.With("KUBECONFIG="+os.Getenv("KUBECONFIG"), "SANDBOX_HOST=kubernetes://absent").Plan().Fails("no namespace")
+	l.With("KUBECONFIG="+os.Getenv("KUBECONFIG"), "SANDBOX_HOST=kubernetes://absent").Plan().Fails("Namespace not found")
 	l.Destroy().OK()
 	l.equal("the note", l.ReadFile("out/note"), "app\nhello$(HOSTNAME) $$\nmore\n")
 	l.hasNothingLeft()

@@ -54,7 +54,8 @@ func report(diags *diag.Diagnostics, title string, err error) bool {
 	detail := err.Error()
 	p, titled := errors.AsType[*problem.Problem](err)
 	switch {
-	case errors.Is(err, guard.ErrBlocked) || titled && !errors.Is(err, problem.ErrUnreachable):
+	case errors.Is(err, guard.ErrBlocked) || titled && !errors.Is(err, problem.ErrUnreachable),
+		titled && p.Unwrap() == problem.ErrUnreachable: //nolint:errorlint // Only such a title is about the silence itself.
 		title = p.Title
 	case errors.Is(err, problem.ErrUnreachable):
 		title = "Engine not reachable"

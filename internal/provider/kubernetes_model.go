@@ -113,6 +113,6 @@ func (r *sandboxResource) checkSupport(ctx context.Context, plan tfsdk.Plan, dia
 		config.Egress = &spec.Egress{}
 	}
 	if r.manager != nil {
-		report(diags, "", r.manager.CheckSupport(ctx, config))
+		report(diags, "Not on Kubernetes", r.manager.CheckSupport(ctx, config))
 	}
 }
