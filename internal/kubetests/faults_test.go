@@ -77,9 +77,9 @@ func TestThrottlingCutStreamsAndLackOfMemoryLoseNothing(t *testing.T) {
 		t.Error("a part of the file was published")
 	}
 
-	// The kernel kills the command, or with cgroup v2 the whole pod.
+	// The kernel kills the command, or with cgroup v2 the whole pod. It asks for 256 MiB and no more, in case no limit holds.
 	before := l.usedSeconds()
-	l.CLI("exec", l.Name, "sh", "-c", "x=x; while :; do x=$x$x; done").Exits(137)
+	l.CLI("exec", l.Name, "sh", "-c", "x=x; for i in $(seq 28); do x=$x$x; done").Exits(137)
 	if after := l.usedSeconds(); after < before {
 		t.Errorf("its used time fell from %v to %v", before, after)
 	}
