@@ -54,6 +54,19 @@ type Survey interface {
 	io.Closer
 }
 
+// Browser reads a running instance's files from the inside, one call at a time. That is quicker than its [Disk],
+// and can leave things unread, but may be denied a file that the disk shows.
+type Browser interface {
+	Stat(ctx context.Context, path string) (FileInfo, error)
+	// Open may show the files and directories in without, which are relative to path, as empty.
+	Open(ctx context.Context, path string, without ...string) (io.Reader, error)
+	// Fingerprint is as the instance's.
+	Fingerprint(ctx context.Context, scope string) string
+	// Broken reports whether it can take no call now.
+	Broken() bool
+	io.Closer
+}
+
 // Capture says what a snapshot is to hold.
 type Capture struct {
 	// For is the ID of the workspace, template or sandbox that the snapshot will be a part of.

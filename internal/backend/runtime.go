@@ -119,8 +119,10 @@ type Instance interface {
 	// zero: read's context then ends, and Freeze gives ErrThawed. So it does whenever the instance did not hold still.
 	Freeze(ctx context.Context, lock Lock, due time.Time, read func(context.Context) error) error
 	// Fingerprint is a cheap value that changes whenever the files under a path of a running instance do.
-	// It is empty if there is no telling.
+	// It is empty if there is no telling. The path may be a wire.Scope.
 	Fingerprint(ctx context.Context, path string) string
+	// Browse gives nil if the instance is not running, or cannot be read from the inside. The caller closes the browser.
+	Browse(ctx context.Context) Browser
 	// Survey lists a tree of a running instance to add, until that returns false. It gives nil if it could not list it all.
 	Survey(ctx context.Context, path string, add func(wire.Listed) bool) Survey
 }

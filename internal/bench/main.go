@@ -32,12 +32,14 @@ var benchmarks = []benchmark{
 	{"lab", 21, oneSandbox},
 	{"fleet", 3, fleet},
 	{"export-large", 7, func(r *run) []row { return exportBesideCopy(r, r.sizes.large, 1.0) }},
-	{"export-many", 5, func(r *run) []row { return exportBesideCopy(r, r.sizes.many, 0.8) }},
+	{"export-many", 5, func(r *run) []row { return exportBesideCopy(r, r.sizes.many, 0.7) }},
 	{"store-large", 7, exportToStore},
 	{"store-memory", 1, memoryOfUpload},
 	{"plan-large", 15, func(r *run) []row { return planUnchanged(r, r.sizes.large) }},
 	{"plan-many", 15, func(r *run) []row { return planUnchanged(r, r.sizes.many) }},
 	{"export-again", 3, exportAgain},
+	{"git-edit", 11, gitBesideGit},
+	{"git-scale", 7, gitAtScale},
 	{"budget", 3, budgetStop},
 	{"memory-large", 1, func(r *run) []row { return exportAtScale(r, r.sizes.large) }},
 	{"memory-many", 1, func(r *run) []row { return exportAtScale(r, r.sizes.many) }},
@@ -56,14 +58,15 @@ var benchmarks = []benchmark{
 type sizes struct {
 	large, many payload
 	fleet       int
-	// download is in MiB.
-	download    int
-	setup, idle time.Duration
+	// history is in MB, and download in MiB.
+	history, ignored int
+	download         int
+	setup, idle      time.Duration
 }
 
 var (
-	fullSizes  = sizes{large: oneFile(512), many: smallFiles(20_000), fleet: 50, download: 512, setup: 20 * time.Second, idle: 20 * time.Second}
-	smallSizes = sizes{large: oneFile(4), many: smallFiles(200), fleet: 3, download: 4, setup: 2 * time.Second, idle: 2 * time.Second}
+	fullSizes  = sizes{large: oneFile(512), many: smallFiles(20_000), fleet: 50, history: 200, ignored: 30_000, download: 512, setup: 20 * time.Second, idle: 20 * time.Second}
+	smallSizes = sizes{large: oneFile(4), many: smallFiles(200), fleet: 3, history: 2, ignored: 300, download: 4, setup: 2 * time.Second, idle: 2 * time.Second}
 )
 
 func main() {

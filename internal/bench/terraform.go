@@ -50,7 +50,7 @@ func oneSandbox(r *run) []row {
   provisioner "local-exec" {
     command = "mkdir -p out && docker cp ${self.name}:/tmp/note out/"
   }`)
-	return []row{r.inTurn(labCycle(ours), labCycle(theirs)).row("apply and destroy of one sandbox, one exec and one export", "Docker provider and local-exec", 1.0)}
+	return []row{r.inTurn(labCycle(ours), labCycle(theirs)).row("apply and destroy of one sandbox, one exec and one export", "Docker provider and local-exec", 0.9)}
 }
 
 func numbered(n int) string {
@@ -84,11 +84,8 @@ resource "sandbox_export" "data" {
   path        = %q
   destination = "out"
 }`, p.path())), r.keepAlive(oneFile(1), "")
-	plan := func(l *enginetest.Lab) func() time.Duration {
-		return func() time.Duration { return timed(func() { l.Plan().OK() }) }
-	}
 	compare := func(state string) row {
-		return r.inTurn(plan(with), plan(without)).row(fmt.Sprintf("plan with an unchanged export of %s, %s", p, state), "a plan without it", 1.5)
+		return r.inTurn(planAfter(with, "", 0), planAfter(without, "", 0)).row(fmt.Sprintf("plan with an unchanged export of %s, %s", p, state), "a plan without it", 1.5)
 	}
 	running := compare("running")
 	for _, l := range []*enginetest.Lab{with, without} {

@@ -41,7 +41,12 @@ func (w watchedFiles) Open(ctx context.Context, path string) (io.ReadCloser, err
 	return w.Files.Open(ctx, path)
 }
 
-func (w watchedFiles) Fingerprint(ctx context.Context, at FileInfo, exclude []string) string {
+func (w watchedFiles) Fingerprint(ctx context.Context, at FileInfo, exclude []string, without ...string) string {
 	w.onRead()
-	return w.Files.Fingerprint(ctx, at, exclude)
+	return w.Files.Fingerprint(ctx, at, exclude, without...)
+}
+
+func (w watchedFiles) Browse(ctx context.Context) Browser {
+	w.onRead()
+	return w.Files.Browse(ctx)
 }

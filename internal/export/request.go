@@ -3,6 +3,7 @@ package export
 import (
 	"context"
 	"errors"
+	"io"
 	"path"
 	"time"
 
@@ -19,9 +20,20 @@ type Files interface {
 	// Env gives the variables that the sandbox's commands run with, as NAME=value.
 	Env(ctx context.Context) ([]string, error)
 	// Fingerprint is a cheap value that changes whenever exclude or the files under a path do, or "" if there is no telling.
-	Fingerprint(ctx context.Context, at FileInfo, exclude []string) string
+	// It may overlook what is in the paths of without, which are relative.
+	Fingerprint(ctx context.Context, at FileInfo, exclude []string, without ...string) string
+	// Browse gives nil if the sandbox cannot be read from the inside. The caller closes the browser.
+	Browse(ctx context.Context) Browser
 	// Survey lists a directory from the inside, or gives nil if the sandbox cannot. The caller calls [Survey.Close].
 	Survey(ctx context.Context, at FileInfo, exclude []string) *Survey
+}
+
+// Browser is the same files, read from the inside and one call at a time. It may be denied a file that they show.
+type Browser interface {
+	Files
+	// OpenWithout may show the files and directories in without, which are relative to path, as empty.
+	OpenWithout(ctx context.Context, path string, without []string) (io.ReadCloser, error)
+	Close()
 }
 
 // FileInfo describes a path in a sandbox.

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-sandbox/internal/paths"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
 // reader is an [export.Files].
@@ -67,16 +68,16 @@ func (r reader) Env(ctx context.Context) ([]string, error) {
 }
 
 // Fingerprint lets a plan skip reading the files. A removal never uses it.
-func (r reader) Fingerprint(ctx context.Context, at export.FileInfo, exclude []string) string {
-	s := r.s
+func (r reader) Fingerprint(ctx context.Context, at export.FileInfo, exclude []string, without ...string) string {
+	s, scope := r.s, wire.Scope(at.Path, without)
 	var sum string
 	switch {
 	case !s.HasDisk() || s.State.Paused:
 	case s.State.Running:
-		sum = s.Instance.Fingerprint(ctx, at.Path)
+		sum = s.Instance.Fingerprint(ctx, scope)
 	case r.hostWritesTo(at.Path):
-	case s.Disk.Fingerprints[at.Path] != "":
-		sum = s.Disk.Fingerprints[at.Path]
+	case s.Disk.Fingerprints[scope] != "":
+		sum = s.Disk.Fingerprints[scope]
 	default:
 		// A stopped disk changes only when the provider writes to it, or by `docker cp`, which a removal catches.
 		sum = fmt.Sprintf("%d %x", s.State.FinishedAt.UnixNano(), sha256.Sum256(fmt.Appendf(nil, "%q", s.Spec.Files)))

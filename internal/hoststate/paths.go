@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +64,26 @@ func (p *Paths) Forget(id string) {
 	if spec.IsSandboxID(id) {
 		_ = os.RemoveAll(filepath.Join(p.dir, id))
 	}
+}
+
+const cachePrefix = "cache-"
+
+// Cache names a directory, which need not exist, for what may be lost at any time. It goes with the sandbox.
+func (p *Paths) Cache(id, key string) string {
+	if !spec.IsSandboxID(id) {
+		return ""
+	}
+	dir, name := filepath.Split(p.file(id, key))
+	return filepath.Join(dir, cachePrefix+name)
+}
+
+// Caches gives those of all sandboxes.
+func (p *Paths) Caches() []string {
+	found, _ := fs.Glob(os.DirFS(p.dir), "*/"+cachePrefix+"*")
+	for i, rel := range found {
+		found[i] = filepath.Join(p.dir, rel)
+	}
+	return found
 }
 
 // Note gives a hint that an earlier run left about a sandbox, or "". Hints may be lost.

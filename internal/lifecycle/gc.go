@@ -49,7 +49,7 @@ func (m *Manager) GC(ctx context.Context, dryRun bool) ([]backend.Collected, err
 	}
 	if err == nil {
 		var left []string
-		left, err = destination.SweepTemp(dryRun)
+		left, err = m.host().SweepTemp(dryRun)
 		c.report(temporaryFile, slices.Concat(left,
 			hoststate.SweepPartial(m.options.JournalDir, dryRun), hoststate.SweepPartial(m.options.StateDir, dryRun))...)
 	}

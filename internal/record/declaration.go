@@ -46,7 +46,7 @@ type Receipt struct {
 	SHA256  string `json:"sha256,omitempty"`
 	Files   int    `json:"files,omitempty"`
 	Bytes   int64  `json:"bytes,omitempty"`
-	// Watch is the path with its links resolved, for an export so large that plans go by its fingerprint.
+	// Watch is the path with its links resolved, as a wire.Scope, for an export so large that plans go by its fingerprint.
 	Watch string `json:"watch,omitempty"`
 	// OutsideWorkspace says that the sandbox has a workspace, and that no link led from the path to its files.
 	OutsideWorkspace bool `json:"outside_workspace,omitempty"`

@@ -14,6 +14,8 @@ type Push struct {
 	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Fingerprint is of the sandbox's files just before they were read.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Ignored has the largest paths that were ignored or excluded. Fingerprint leaves them out, and the next reading may.
+	Ignored []string `json:"ignored,omitempty"`
 	// Outside describes the files of git's settings that Fingerprint does not cover, by path.
 	Outside map[string]string `json:"outside,omitempty"`
 }

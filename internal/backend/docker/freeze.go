@@ -79,6 +79,8 @@ func (i *instance) whilePaused(ctx context.Context, lock *recordLock, read func(
 		return err
 	}
 	defer allowExecs()
+	i.pausing.Store(true)
+	defer i.pausing.Store(false)
 	if err = i.pause(ctx, lock.timeToStop()); err == nil {
 		err = read(ctx)
 	}
@@ -114,3 +116,18 @@ func (i *instance) pause(ctx context.Context, patience time.Duration) error {
 	return fmt.Errorf("freezing sandbox %s for one consistent copy: %w. If this engine cannot pause containers, stop the sandbox first:\n  %s",
 		i.record.label(), refusal, i.record.options.CommandLine.Spell("stop", i.record.id()))
 }
+
+// browser takes no call during a pause, which freezes its helper too.
+type browser struct {
+	backend.Browser
+	instance *instance
+}
+
+func (i *instance) Browse(ctx context.Context) backend.Browser {
+	if inside := i.Client.Browse(ctx); inside != nil {
+		return browser{inside, i}
+	}
+	return nil
+}
+
+func (b browser) Broken() bool { return b.instance.pausing.Load() || b.Browser.Broken() }

@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
@@ -22,6 +23,8 @@ type instance struct {
 	engine    *engine.Engine
 	record    *recordVolume
 	container *engine.Container
+	// pausing is set while this process has the engine freeze it.
+	pausing atomic.Bool
 }
 
 // Inspect implements backend.Runtime.

@@ -285,6 +285,9 @@ func (i *instance) Fingerprint(ctx context.Context, path string) string {
 	return sum
 }
 
+// Browse leaves the caller to read the disk.
+func (i *instance) Browse(context.Context) backend.Browser { return nil }
+
 // Survey never lists anything, which leaves the caller to freeze and copy.
 func (i *instance) Survey(ctx context.Context, _ string, _ func(wire.Listed) bool) backend.Survey {
 	_ = i.call(ctx, "Survey", func(*machine) error { return nil })

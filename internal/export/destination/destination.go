@@ -39,7 +39,10 @@ func placeOf(e spec.Export) hoststate.Place {
 func (h Host) Open(sandboxID string, e spec.Export) export.Destination {
 	switch {
 	case isGit(e):
-		return git.Destination{Export: e, Repository: func() (string, error) { return h.Paths.Repository(sandboxID, e.Git.Repository) }}
+		return git.Destination{
+			Export: e, Cache: h.Paths.Cache(sandboxID, path.Clean(e.Path)+"\x00"+e.Git.Branch),
+			Repository: func() (string, error) { return h.Paths.Repository(sandboxID, e.Git.Repository) },
+		}
 	case isStore(e):
 		return s3.Destination{Plain: export.Plain{Export: e}, Stores: h.Stores}
 	}
@@ -167,8 +170,11 @@ func (h Host) Sweep(sandboxID string, e spec.Export, dryRun bool) ([]string, err
 	return nil, nil
 }
 
-// SweepTemp clears the temporary directories that killed runs of this user left, and returns their paths.
-func SweepTemp(dryRun bool) ([]string, error) { return git.Sweep(dryRun) }
+// SweepTemp clears the temporary directories that killed runs of this user left, and the caches that are out of use. It returns their paths.
+func (h Host) SweepTemp(dryRun bool) ([]string, error) {
+	swept, err := git.Sweep(dryRun)
+	return append(swept, git.SweepMirrors(h.Paths.Caches(), dryRun)...), err
+}
 
 // Unpack reads a path into an empty host directory, as safely as an export does, and gives the name that it has there.
 func Unpack(ctx context.Context, src export.Source, what export.Spec, work *os.Root) (string, error) {

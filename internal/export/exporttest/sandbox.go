@@ -88,9 +88,11 @@ func (s *sandbox) Stat(_ context.Context, name string) (export.FileInfo, error) 
 
 func (s *sandbox) Env(context.Context) ([]string, error) { return []string{"HOME=/home"}, nil }
 
-func (s *sandbox) Fingerprint(context.Context, export.FileInfo, []string) string {
+func (s *sandbox) Fingerprint(context.Context, export.FileInfo, []string, ...string) string {
 	return s.fingerprint
 }
+
+func (s *sandbox) Browse(context.Context) export.Browser { return nil }
 
 func (s *sandbox) Survey(context.Context, export.FileInfo, []string) *export.Survey { return nil }
 

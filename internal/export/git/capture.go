@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -32,15 +34,6 @@ type Work struct {
 // step that needs the sandbox to hold still. spec.Exclude never applies inside
 // .git. The caller must call [Work.Close] in the end.
 func Capture(ctx context.Context, box Sandbox, spec export.Spec) (*Work, error) {
-	w, err := capture(ctx, box, spec)
-	if err == nil && len(w.snapshot.nodes) == 0 {
-		w.Close()
-		return nil, fmt.Errorf("%w: %q is empty, or all of it is excluded", export.ErrEmpty, spec.Origin.Path)
-	}
-	return w, err
-}
-
-func capture(ctx context.Context, box Sandbox, spec export.Spec) (*Work, error) {
 	dir, remove, err := newTemp()
 	if err != nil {
 		return nil, err
@@ -52,9 +45,16 @@ func capture(ctx context.Context, box Sandbox, spec export.Spec) (*Work, error) 
 	}
 	s := &snapshot{spool: spool, root: path.Clean(cmp.Or(spec.ReadPath, spec.Origin.Path)), exclude: spec.Exclude}
 	s.box, s.outside, s.texts = box, map[string]export.FileInfo{}, map[string]string{}
+	s.mirror, s.unread = openMirror(box.Cache), map[string]bool{}
 	w := &Work{snapshot: s, dir: dir, remove: remove}
-	c := &capturer{snapshot: s, spec: spec, out: bufio.NewWriterSize(spool, 256<<10), files: map[string]node{}}
-	if err := c.run(ctx, box.Files); err != nil {
+	c := &capturer{snapshot: s, spec: spec, skip: s.mirror.known(), out: bufio.NewWriterSize(spool, 256<<10), files: map[string]node{}}
+	for _, rel := range box.Ignored {
+		c.skip[rel], s.unread[rel] = 0, true
+	}
+	if err = c.run(ctx, box.Files); err == nil && len(s.nodes) == 0 {
+		err = fmt.Errorf("%w: %q is empty, or all of it is excluded", export.ErrEmpty, spec.Origin.Path)
+	}
+	if err != nil {
 		w.Close()
 		return nil, err
 	}
@@ -67,6 +67,7 @@ func capture(ctx context.Context, box Sandbox, spec export.Spec) (*Work, error) 
 // Close removes the copy. It may be called more than once.
 func (w *Work) Close() {
 	_ = w.snapshot.spool.Close()
+	w.snapshot.mirror.close()
 	w.remove()
 }
 
@@ -75,6 +76,8 @@ type capturer struct {
 	spec    export.Spec
 	out     *bufio.Writer
 	written int64
+	// skip has the paths whose contents are not wanted, each with the size that it counts as.
+	skip map[string]int64
 	// files finds the bytes for a hard link, by the first name they had.
 	files map[string]node
 	// orphans are hard links whose bytes went by under an excluded name.
@@ -88,7 +91,11 @@ func (c *capturer) run(ctx context.Context, src export.Source) error {
 	// Walk cannot spare .git from a pattern, so the patterns, and the size that
 	// depends on them, are applied here.
 	whole := export.Spec{Origin: c.spec.Origin, ReadPath: c.root, Format: export.Directory}
-	if _, err := export.Walk(ctx, src, whole, c.visit); err != nil {
+	tree := src
+	if inside, ok := src.(export.Browser); ok {
+		tree = pruned{inside, slices.AppendSeq(slices.Clone(c.box.Ignored), maps.Keys(c.mirror.known()))}
+	}
+	if _, err := export.Walk(ctx, tree, whole, c.visit); err != nil {
 		return err
 	}
 	for _, o := range c.orphans {
@@ -97,7 +104,16 @@ func (c *capturer) run(ctx context.Context, src export.Source) error {
 		}
 	}
 	slices.SortFunc(c.nodes, func(a, b node) int { return strings.Compare(a.path, b.path) })
-	return c.out.Flush()
+	return cmp.Or(c.mirror.follow(c.snapshot), c.out.Flush())
+}
+
+type pruned struct {
+	export.Browser
+	without []string
+}
+
+func (p pruned) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	return p.OpenWithout(ctx, path, p.without)
 }
 
 func (s *snapshot) wanted(rel string) bool {
@@ -111,13 +127,16 @@ func (s *snapshot) wanted(rel string) bool {
 }
 
 func (c *capturer) visit(it *export.Item) error {
-	switch {
+	switch size, skipped := c.skip[it.Path]; {
 	case it.Path == "" && it.Type != export.TypeDir:
 		return fmt.Errorf("%q is not a directory, and a branch holds a directory: export its parent, or use destination instead of git", c.spec.Origin.Path)
-	case it.Path == "":
+	case it.Path == "" || underAny(c.unread, export.Parent(it.Path)):
 		return nil
 	case !c.wanted(it.Path):
-		c.excluded = append(c.excluded, node{path: it.Path, kind: it.Type})
+		c.excluded = append(c.excluded, node{path: it.Path, kind: it.Type, size: it.Size})
+		return nil
+	case skipped:
+		c.nodes, c.total = append(c.nodes, node{path: it.Path, kind: it.Type}), c.total+size
 		return nil
 	case it.Type == export.TypeFile:
 		return c.addFile(it)

@@ -20,6 +20,8 @@ type Destination struct {
 	Export spec.Export
 	// Repository gives Export.Git.Repository as this host reaches it: with its credentials, or as an absolute path.
 	Repository func() (string, error)
+	// Cache is a directory of this sandbox and export alone, or "". Losing it costs only time.
+	Cache string
 }
 
 // Output names a branch, the same for every spelling of its repository.
@@ -38,17 +40,6 @@ func (d Destination) target(req export.Request) (Target, error) {
 		Repository: repository, Branch: d.Export.Git.Branch, Message: d.Export.Git.Message,
 		Lineage: req.Sandbox.Lineage, Previous: pushOf(req.Last).Commit,
 	}, err
-}
-
-// sandboxOf gives all that the sandbox's own git would go by.
-func sandboxOf(ctx context.Context, req export.Request) (box Sandbox, err error) {
-	last := pushOf(req.Last)
-	box = Sandbox{Files: req.Sandbox.Files, User: req.Sandbox.User, Pushed: last.Commit, PushedTree: last.Tree}
-	if req.Sandbox.Partial && !Stamps(last.Outside).FoundNothing() {
-		box.Doubt = "those outside the workspace were lost with the container"
-	}
-	box.Env, err = req.Sandbox.Files.Env(ctx)
-	return box, err
 }
 
 // Check finds nothing, since only a push shows whether a push would be taken.
@@ -73,20 +64,22 @@ func (Destination) Leftover(receipt *record.Receipt) export.Leftover {
 // Covers works out what a push would hold now. Git's own files are accounted for.
 func (d Destination) Covers(ctx context.Context, req export.Request, dir string) (export.Coverage, error) {
 	var held int
-	var omitted []string
+	var omitted map[string]bool
 	if req.Exists {
-		box, err := sandboxOf(ctx, req)
+		r := d.beginReading(ctx, req)
+		defer r.close()
+		work, err := r.inspect(ctx)
 		if err == nil {
-			held, omitted, err = Omits(ctx, box, req.Spec(d.Export), dir)
-		}
-		if err != nil {
+			defer work.Close()
+			held, omitted = work.omits(dir)
+		} else if !errors.Is(err, export.ErrEmpty) {
 			return nil, err
 		}
 	}
 	return func(rel string) export.Cover {
 		if paths.IsUnder(rel, dotGit) {
 			return export.Accounted
-		} else if _, found := slices.BinarySearch(omitted, rel); found || held == 0 {
+		} else if held == 0 || underAny(omitted, rel) {
 			return export.Omitted
 		}
 		return export.Held
@@ -108,42 +101,4 @@ func (d Destination) Verify(ctx context.Context, req export.Request) export.Resu
 		detail = "the remote could not confirm the commit: " + err.Error()
 	}
 	return export.Found(export.Finding{Status: export.StatusMissing, Detail: detail})
-}
-
-// Compare goes by the receipt, and reaches the remote only to name what has changed.
-func (d Destination) Compare(ctx context.Context, req export.Request) (result export.Result, err error) {
-	if !req.Exists {
-		return export.Found(export.PathGone()), nil
-	}
-	push, files := pushOf(req.Last), req.Sandbox.Files
-	if !req.Thorough && push.Fingerprint != "" && push.Fingerprint == files.Fingerprint(ctx, req.At, d.Export.Exclude) &&
-		Stamps(push.Outside).Current(ctx, files) {
-		return result, nil
-	}
-	box, err := sandboxOf(ctx, req)
-	if err != nil {
-		return result, err
-	}
-	work, err := Capture(ctx, box, req.Spec(d.Export))
-	if errors.Is(err, export.ErrEmpty) {
-		return export.Found(export.PathGone()), nil
-	} else if err != nil {
-		return result, err
-	}
-	defer work.Close()
-	state, err := work.Inspect(ctx)
-	if err != nil {
-		return result, err
-	}
-	if state.Tree != push.Tree {
-		t, _ := d.target(req) // Verify reports it.
-		t.Branch = cmp.Or(push.Branch, t.Branch)
-		result = export.Found(export.Finding{Status: export.StatusStale, Diff: work.Changes(ctx, t, push.Commit)})
-	} else if state.Head != push.Head {
-		detail := fmt.Sprintf("HEAD is now %.12s, which has not been pushed", state.Head)
-		result = export.Found(export.Finding{Status: export.StatusStale, Detail: detail})
-	}
-	result.Receipt = new(*req.Last)
-	push.Left, push.Elsewhere, result.Receipt.Push = state.Left, state.Elsewhere, &push
-	return result, nil
 }

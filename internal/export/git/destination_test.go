@@ -19,7 +19,7 @@ func TestConformance(t *testing.T) {
 		return exporttest.Store{
 			Open: func(e spec.Export) export.Destination {
 				e.Git = &spec.GitTarget{Repository: "origin.git", Branch: "out"}
-				return Destination{Export: e, Repository: func() (string, error) { return l.dir + "/origin.git", nil }}
+				return Destination{Export: e, Cache: l.dir + "/cache", Repository: func() (string, error) { return l.dir + "/origin.git", nil }}
 			},
 			Read: func(record.Receipt) exporttest.Files {
 				files := exporttest.Files{}

@@ -23,12 +23,6 @@ type history struct {
 	stashes int
 }
 
-var (
-	looseObject = regexp.MustCompile(`^objects/[0-9a-f]{2}/([0-9a-f]{38}|[0-9a-f]{62})$`)
-	sharedIndex = regexp.MustCompile(`^sharedindex\.[0-9a-f]+$`)
-	packFile    = regexp.MustCompile(`^objects/pack/[^/.][^/]*\.pack$`)
-)
-
 // maxSymrefs is how many symbolic refs git follows.
 const maxSymrefs = 5
 
@@ -59,9 +53,7 @@ func (s *snapshot) loadHistory(ctx context.Context, parent, gitDir string) (*his
 		// What is staged there is of no use under another hash function.
 		return h, nil
 	}
-	if err = s.copyObjects(ctx, h.repo, gitDir); err == nil {
-		err = h.check(ctx, tips)
-	}
+	err = s.loadObjects(ctx, h, tips)
 	return h, explain(err, fmt.Sprintf("the repository %q in the sandbox is damaged or incomplete", export.Join(s.root, gitDir)),
 		`Run "git fsck" there. A partial clone, or one with alternates, must first get all its objects. An export to a destination copies the directory as it is.`)
 }
@@ -133,54 +125,4 @@ func (s *snapshot) readRefs(h *history, gitDir string) error {
 	err = s.lines(s.at(gitDir+"/logs/"+stashRef), func(string) error { h.stashes++; return nil })
 	h.stashes = max(h.stashes, 1)
 	return err
-}
-
-func (s *snapshot) copyObjects(ctx context.Context, to repo, gitDir string) error {
-	for _, n := range s.below(gitDir) {
-		var err error
-		switch name := paths.RelativeTo(n.path, gitDir); {
-		case n.kind != export.TypeFile:
-		case name == "shallow" || sharedIndex.MatchString(name) || looseObject.MatchString(name):
-			err = to.write(name, s.open(n))
-		case packFile.MatchString(name):
-			// The sandbox's index could put any name on any object.
-			err = to.reading(s.open(n)).run(ctx, "index-pack", "--stdin")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
-}
-
-// fsckLevels refuses trees that could harm whoever checks them out, and accepts
-// the odd authors and dates in the early history of real projects.
-var fsckLevels = []setting{
-	{"fsck.hasDot", "error"}, {"fsck.hasDotdot", "error"}, {"fsck.hasDotgit", "error"},
-	{"fsck.fullPathname", "error"}, {"fsck.emptyName", "error"},
-
-	{"fsck.badDate", "ignore"}, {"fsck.badDateOverflow", "ignore"}, {"fsck.zeroPaddedDate", "ignore"},
-	{"fsck.badTimezone", "ignore"}, {"fsck.badName", "ignore"}, {"fsck.badEmail", "ignore"},
-	{"fsck.missingEmail", "ignore"}, {"fsck.missingNameBeforeEmail", "ignore"},
-	{"fsck.missingSpaceBeforeDate", "ignore"}, {"fsck.missingSpaceBeforeEmail", "ignore"},
-	{"fsck.zeroPaddedFilemode", "ignore"},
-}
-
-// check proves that every object matches its name, and that tips lack none.
-// They get refs, which also tell a later fetch what it need not bring.
-func (h *history) check(ctx context.Context, tips []string) error {
-	var packed strings.Builder
-	for _, hash := range tips {
-		fmt.Fprintf(&packed, "%s refs/sandbox/tips/%s\n", hash, hash)
-	}
-	if err := h.write("packed-refs", strings.NewReader(packed.String())); err != nil {
-		return err
-	}
-	if h.head != "" {
-		// Under refs/heads, fsck insists on a commit.
-		if err := h.write(ownHead, strings.NewReader(h.head+"\n")); err != nil {
-			return err
-		}
-	}
-	return h.with(fsckLevels...).run(ctx, "fsck", "--full", "--no-dangling", "--no-progress")
 }

@@ -25,6 +25,8 @@ type State struct {
 	Bytes     int64 // their total size
 	// Outside is what Tree depends on besides the directory. It is nil if there is no telling.
 	Outside Stamps
+	// Ignored has the largest paths that need not have been read.
+	Ignored []string
 }
 
 // Inspect checks the captured repository and works out what a push would
@@ -72,7 +74,7 @@ func (w *Work) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state := &State{Head: h.head, Tree: tree.hash, Left: slices.Concat(tree.left, unpushed, s.unread(h))}
+	state := &State{Head: h.head, Tree: tree.hash, Ignored: tree.ignored, Left: slices.Concat(tree.left, unpushed, s.unseen(h))}
 	slices.Sort(state.Left)
 	state.Left = slices.Compact(state.Left)
 	if state.Elsewhere, err = s.elsewhere(ctx, tree.at); err != nil {
@@ -127,8 +129,8 @@ func (h *history) unpushed(ctx context.Context, prefixes ...string) ([]string, e
 	return left, err
 }
 
-// unread names the parts of the top .git that may hold work and are not read.
-func (s *snapshot) unread(h *history) []string {
+// unseen names the parts of the top .git that may hold work and are not read.
+func (s *snapshot) unseen(h *history) []string {
 	if !h.valid {
 		if s.at(dotGit).kind == "" {
 			return nil

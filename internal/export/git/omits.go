@@ -1,37 +1,29 @@
 package git
 
 import (
-	"context"
+	"maps"
 	"slices"
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/paths"
 )
 
-// Omits counts the files and links under rel that a push holds, and names
-// all those that it leaves out, by whichever rule. "" is the whole
-// directory, to which the names are relative. The top .git counts as neither.
-func Omits(ctx context.Context, box Sandbox, spec export.Spec, rel string) (held int, omitted []string, err error) {
-	w, err := capture(ctx, box, spec)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer w.Close()
-	if _, err := w.Inspect(ctx); err != nil {
-		return 0, nil, err
-	}
+// omits counts the files and links under rel that a push of inspected work holds, and names all those that it leaves out,
+// by whichever rule, or the unread directory that they are in. "" is the whole directory, to which the names are relative.
+// The top .git counts as neither.
+func (w *Work) omits(rel string) (held int, omitted map[string]bool) {
 	s := w.snapshot
+	omitted = maps.Clone(s.unread)
 	for _, n := range slices.Concat(s.nodes, s.excluded) {
 		switch {
 		case !n.storable() || !paths.IsUnder(n.path, rel) || paths.IsUnder(n.path, dotGit):
 		case w.held[n.path]:
 			held++
 		default:
-			omitted = append(omitted, n.path)
+			omitted[n.path] = true
 		}
 	}
-	slices.Sort(omitted)
-	return held, omitted, nil
+	return held, omitted
 }
 
 // storable reports whether git has a place for this kind of thing.

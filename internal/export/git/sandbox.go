@@ -24,6 +24,10 @@ type Sandbox struct {
 	Doubt string
 	// Pushed and PushedTree are what was last pushed from it, or "". Work with no commits takes their hash function.
 	Pushed, PushedTree string
+	// Ignored has paths to leave unread. Inspect fails unless they are still ignored or excluded.
+	Ignored []string
+	// Cache is a directory for a mirror of its objects, or "".
+	Cache string
 }
 
 // Files reads any path of a sandbox.
@@ -88,7 +92,7 @@ const maxSettingsFile = 16 << 20
 // captured answers for an absolute path from the snapshot, if that can tell. The node is zero for one that is absent.
 func (s *snapshot) captured(name string) (node, bool) {
 	rel, inside := strings.CutPrefix(name, strings.TrimSuffix(s.root, "/")+"/")
-	if !inside || !s.wanted(rel) {
+	if !inside || !s.wanted(rel) || underAny(s.unread, rel) || paths.IsUnder(rel, dotGit+"/objects") {
 		return node{}, false
 	}
 	for p := rel; p != ""; p = export.Parent(p) {

@@ -2,6 +2,10 @@ package git
 
 import (
 	"bufio"
+	"crypto/sha1" //nolint:gosec // It is how git names objects.
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -20,11 +24,15 @@ const (
 // link or mode from the sandbox exists on the host, and ignored files cost little.
 type snapshot struct {
 	spool   *os.File
+	buffer  []byte
 	nodes   []node // sorted by path
 	root    string // the directory's path in the sandbox
 	exclude []string
 	// excluded is what the patterns kept out of nodes. It has no bytes.
 	excluded []node
+	// unread has the paths that box.Ignored names. Their nodes have no bytes and no children, and nor have those of the mirror's objects.
+	unread map[string]bool
+	mirror *mirror
 	// format is the hash function for work that has no commits.
 	format format
 
@@ -65,6 +73,20 @@ func (s *snapshot) below(dir string) []node {
 }
 
 func (s *snapshot) open(n node) io.Reader { return io.NewSectionReader(s.spool, n.offset, n.size) }
+
+// blobName gives the name that a node has in git, just as it is.
+func (s *snapshot) blobName(n node, f format) (string, error) {
+	h := sha1.New() //nolint:gosec // See the import.
+	if f == sha256Format {
+		h = sha256.New()
+	}
+	fmt.Fprintf(h, "blob %d\x00", n.size)
+	if s.buffer == nil {
+		s.buffer = make([]byte, 64<<10)
+	}
+	_, err := io.CopyBuffer(h, s.open(n), s.buffer)
+	return hex.EncodeToString(h.Sum(nil)), err
+}
 
 // lines visits the lines of a regular file. Anything else has none.
 func (s *snapshot) lines(n node, visit func(string) error) error {

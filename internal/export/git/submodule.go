@@ -65,7 +65,12 @@ func (s *snapshot) gitDirOf(dir string) (string, error) {
 	case !ok:
 		return own, err
 	case path.IsAbs(target):
-		return strings.TrimPrefix(path.Clean(target), s.root+"/"), nil
+		target = strings.TrimPrefix(path.Clean(target), s.root+"/")
+	default:
+		target = path.Join(dir, target)
 	}
-	return path.Join(dir, target), nil
+	if underAny(s.unread, target) {
+		return "", errNeeded
+	}
+	return target, nil
 }

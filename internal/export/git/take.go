@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/text"
 )
 
 // taken is an [export.Staged].
 type taken struct {
+	reading              *reading
 	work                 *Work
 	take                 export.Take
 	target               Target
@@ -24,7 +27,7 @@ type taken struct {
 	fingerprint string
 }
 
-// Stage captures the directory, and reaches no remote.
+// Stage reads the directory, and reaches no remote.
 func (d Destination) Stage(ctx context.Context, take export.Take) (export.Staged, error) {
 	t := &taken{take: take, declaredPath: d.Export.Path, output: Output(*d.Export.Git), git: *d.Export.Git}
 	var err error
@@ -34,30 +37,44 @@ func (d Destination) Stage(ctx context.Context, take export.Take) (export.Staged
 	if err != nil {
 		return nil, err
 	}
-	box, err := sandboxOf(ctx, take.Request)
+	r := d.beginReading(ctx, take.Request)
+	r.box.Pushed, r.spec.Progress, r.still, t.target.MayPush = t.target.Previous, take.Progress, take.Freeze, take.MayPublish
+	t.reading = r
+	if err = t.read(ctx); err == nil && r.browser != nil && !slices.Equal(t.work.state.Ignored, r.box.Ignored) {
+		// Once more, for a fingerprint that leaves out what is ignored now.
+		r.box.Ignored = t.work.state.Ignored
+		t.work.Close()
+		err = t.read(ctx)
+	}
 	if err != nil {
+		r.close()
 		return nil, err
 	}
-	what := take.Spec(d.Export)
-	box.Pushed, what.Progress, t.target.MayPush = t.target.Previous, take.Progress, take.MayPublish
-	t.fingerprint = take.Sandbox.Files.Fingerprint(ctx, take.At, d.Export.Exclude)
-	err = take.Freeze(ctx, func(ctx context.Context) (err error) {
-		t.work, err = Capture(ctx, box, what)
-		return err
-	})
-	if err == nil {
-		return t, nil
-	} else if t.work != nil {
-		t.Discard()
-	}
-	return nil, err
+	return t, nil
 }
 
-func (t *taken) Discard() { t.work.Close() }
+func (t *taken) read(ctx context.Context) (err error) {
+	unread := len(t.reading.box.Ignored)
+	t.fingerprint = t.reading.fingerprint(ctx)
+	if t.work, err = t.reading.inspect(ctx); len(t.reading.box.Ignored) != unread {
+		// It was blind to a path that is no longer ignored.
+		t.fingerprint = ""
+	}
+	return err
+}
+
+func (t *taken) Discard() {
+	t.work.Close()
+	t.reading.close()
+}
 
 func (t *taken) Publish(ctx context.Context) (record.Receipt, error) {
 	problem.Step(ctx, "pushing to "+t.output)
 	commit, otherBranch, err := t.push(ctx)
+	if m := t.work.snapshot.mirror; m != nil && errors.As(err, new(*failure)) {
+		// A crash of this host may have damaged it, and the next try must not fail for that too.
+		_ = m.empty()
+	}
 	var state State
 	if err == nil {
 		state, err = t.work.Inspect(ctx)
@@ -76,11 +93,12 @@ func (t *taken) Publish(ctx context.Context) (record.Receipt, error) {
 			"Destroy is blocked until that is committed, merged or deleted in the sandbox, or %q is also exported to a directory.",
 			t.take.Sandbox.Label, t.output, strings.Join(state.Left, "; "), t.declaredPath))
 	}
+	ignored := t.reading.box.Ignored
 	return record.Receipt{
-		At: t.take.Now(), Output: t.output, Files: state.Files, Bytes: state.Bytes, Watch: t.take.At.Path,
+		At: t.take.Now(), Output: t.output, Files: state.Files, Bytes: state.Bytes, Watch: wire.Scope(t.take.At.Path, ignored),
 		Push: &record.Push{
 			Commit: commit, Branch: otherBranch, Head: state.Head, Tree: state.Tree, Left: state.Left, Elsewhere: state.Elsewhere,
-			Fingerprint: t.fingerprint, Outside: state.Outside,
+			Fingerprint: t.fingerprint, Ignored: ignored, Outside: state.Outside,
 		},
 	}, nil
 }

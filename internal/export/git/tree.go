@@ -27,6 +27,7 @@ type builtTree struct {
 	// doubted says that the settings could not be known.
 	doubted bool
 	at      location
+	ignored []string
 }
 
 // builder makes one repository's tree. Git is given a list of regular files and
@@ -77,6 +78,10 @@ func (b *builder) build(ctx context.Context) (builtTree, error) {
 		return builtTree{}, err
 	}
 	files, err := b.choose(ctx)
+	var ignored []string
+	if err == nil && b.dir == "" {
+		ignored, err = b.findIgnored(ctx)
+	}
 	if err == nil {
 		files, err = b.sift(ctx, files)
 	}
@@ -86,7 +91,9 @@ func (b *builder) build(ctx context.Context) (builtTree, error) {
 	if err != nil {
 		return builtTree{}, err
 	}
-	return b.write(ctx)
+	tree, err := b.write(ctx)
+	tree.ignored = ignored
+	return tree, err
 }
 
 // prepare reads the sandbox's settings and index, and makes a work tree that follows them.
@@ -307,7 +314,7 @@ func (b *builder) modeOf(n node) string {
 	return modeFile
 }
 
-// store has the host's git convert and hash files. Each starts from its staged
+// store has the host's git convert and hash the files that are not just as they were staged. Each starts from its staged
 // version if there is one, because git looks at that before it converts line endings.
 func (b *builder) store(ctx context.Context, files []node) error {
 	seeds := map[string]leaf{}
@@ -315,12 +322,21 @@ func (b *builder) store(ctx context.Context, files []node) error {
 		return err
 	}
 	var regular []string
+	asStaged := map[string]leaf{}
 	for _, n := range files {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if n.kind != export.TypeFile {
 			continue
+		}
+		if was := b.staged[n.path]; b.hasStaged && b.looksUntouched(n) && b.modeOf(n) == was.mode {
+			if same, err := b.hasBytes(n, was.hash); err != nil {
+				return err
+			} else if same {
+				asStaged[n.path] = leaf{mode: was.mode, hash: was.hash}
+				continue
+			}
 		}
 		if !isRules(n.path) {
 			if err := b.work.create(n.path, b.open(n)); err != nil {
@@ -335,7 +351,7 @@ func (b *builder) store(ctx context.Context, files []node) error {
 	}
 	made, err := b.work.convert(ctx, seeds, regular)
 	for _, n := range files {
-		if l, ok := made[n.path]; err == nil && ok {
+		if l := cmp.Or(asStaged[n.path], made[n.path]); err == nil && l.mode != "" {
 			err = b.enter(ctx, n, l)
 		} else if err == nil {
 			// Git skips a name that some file system would take for .git, and succeeds.

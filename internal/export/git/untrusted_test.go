@@ -40,14 +40,17 @@ func TestASandboxCannotBorrowTheHostsObjects(t *testing.T) {
 	}
 }
 
-func TestBadObjectsAreNeverPushed(t *testing.T) {
-	for name, plant := range map[string]string{
-		"wrong content": `file() { git rev-parse HEAD:$1 | sed 's,..,.git/objects/&/,'; }; echo 1 >x; echo 2 >y; save; cp -f $(file x) $(file y)`,
-		"cut pack":      `pack=$(ls .git/objects/pack/*.pack); head -c 100 $pack >cut; mv -f cut $pack`,
-		"tree with .git": `tree=$(printf '040000 tree %s\t.git\n' $(git rev-parse HEAD^{tree}) | git mktree)
+var badObjects = map[string]string{
+	"wrong content": `file() { git rev-parse HEAD:$1 | sed 's,..,.git/objects/&/,'; }; echo 1 >x; echo 2 >y; save; cp -f $(file x) $(file y)`,
+	"cut pack":      `cd .git/objects/pack; head -c 100 *.pack >cut; mv cut pack-cut.pack`,
+	"missing blob":  `echo 1 >x; save; git rm -q x; save; rm -f $(git rev-parse HEAD~:x | sed 's,..,.git/objects/&/,')`,
+	"tree with .git": `tree=$(printf '040000 tree %s\t.git\n' $(git rev-parse HEAD^{tree}) | git mktree)
 			git update-ref HEAD $(git commit-tree -m x $tree)`,
-		"HEAD is a blob": `git rev-parse HEAD:a >x; mv x .git/HEAD`,
-	} {
+	"HEAD is a blob": `git rev-parse HEAD:a >x; mv x .git/HEAD`,
+}
+
+func TestBadObjectsAreNeverPushed(t *testing.T) {
+	for name, plant := range badObjects {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
 			l.clone("origin.git", "")

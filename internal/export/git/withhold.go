@@ -2,11 +2,7 @@ package git
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // It is how git names objects.
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -253,13 +249,8 @@ func (b *builder) hasBytes(n node, blob string) (bool, error) {
 	if blob == "" {
 		return false, nil
 	}
-	h := sha1.New() //nolint:gosec // See the import.
-	if formatOf(blob) == sha256Format {
-		h = sha256.New()
-	}
-	fmt.Fprintf(h, "blob %d\x00", n.size)
-	_, err := io.Copy(h, b.open(n))
-	return hex.EncodeToString(h.Sum(nil)) == blob, err
+	name, err := b.blobName(n, formatOf(blob))
+	return name == blob, err
 }
 
 // ambiguous gives a test for paths that core.ignoreCase confuses with others. Git

@@ -70,7 +70,9 @@ type file struct {
 	padding int64
 }
 
-func (f *file) Fingerprint(context.Context, export.FileInfo, []string) string { return "" }
+func (f *file) Fingerprint(context.Context, export.FileInfo, []string, ...string) string { return "" }
+
+func (f *file) Browse(context.Context) export.Browser { return nil }
 
 func (f *file) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	r, w := io.Pipe()

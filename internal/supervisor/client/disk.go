@@ -38,6 +38,14 @@ func (c Client) OpenFiles(ctx context.Context) (*Files, error) {
 	return f, nil
 }
 
+// Browse is backend.Instance.Browse. The supervisor of the first release has no such helper.
+func (c Client) Browse(ctx context.Context) backend.Browser {
+	if files, err := c.OpenFiles(ctx); err == nil {
+		return files
+	}
+	return nil
+}
+
 // Broken reports whether a call was cut short.
 func (f *Files) Broken() bool { return f.broken.Load() }
 
@@ -87,9 +95,21 @@ func (f *Files) Stat(ctx context.Context, name string) (backend.FileInfo, error)
 	return backend.FileInfo{Size: reply.Size, Mode: reply.Mode, ModTime: time.Unix(0, reply.ModTime), LinkTarget: string(reply.LinkTarget)}, err
 }
 
-// Open is backend.Disk.Open. The archive's trailer is held back until the checksum has been seen, so a reader that stops there is safe.
-func (f *Files) Open(ctx context.Context, name string) (io.Reader, error) {
-	go func() { _ = f.request(wire.DiskRequest{Op: wire.DiskOpen, Path: []byte(name)}) }()
+// Fingerprint is backend.Instance.Fingerprint.
+func (f *Files) Fingerprint(ctx context.Context, scope string) string {
+	go func() { _ = f.request(wire.DiskRequest{Op: wire.DiskScan, Path: []byte(scope)}) }()
+	if reply, err := f.reply(ctx); err == nil && validFingerprint.MatchString(reply.Fingerprint) {
+		return reply.Fingerprint
+	}
+	return ""
+}
+
+// Open is backend.Browser.Open. The archive's trailer is held back until the checksum has been seen, so a reader that stops there is safe.
+func (f *Files) Open(ctx context.Context, name string, without ...string) (io.Reader, error) {
+	// More would not fit in a frame.
+	const mostLeftOut = 100_000
+	request := wire.DiskRequest{Op: wire.DiskOpen, Path: []byte(name), Without: without[:min(len(without), mostLeftOut)]}
+	go func() { _ = f.request(request) }()
 	if _, err := f.reply(ctx); err != nil {
 		return nil, err
 	}

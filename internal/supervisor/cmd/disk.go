@@ -37,10 +37,12 @@ func runDisk() int {
 			archive := io.TeeReader(&wire.FrameReader{From: in, Kind: wire.FrameStdin}, sum)
 			err = files.Unpacker{Dir: name, Replace: request.Replace, Kept: request.Kept}.Unpack(archive)
 			_, _ = io.Copy(io.Discard, archive)
+		} else if request.Op == wire.DiskScan {
+			reply.Fingerprint, err = fingerprint(name)
 		} else if reply, err = describe(name); request.Op == wire.DiskOpen && err == nil && !reply.Absent {
 			_ = wire.WriteJSON(out, wire.FrameResult, reply)
 			archive := bufio.NewWriterSize(io.MultiWriter(wire.FrameWriter{To: out, Kind: wire.FrameStdout}, sum), 256<<10)
-			err = cmp.Or(files.Pack(archive, name, path.Base(name)), archive.Flush())
+			err = cmp.Or(files.Pack(archive, name, path.Base(name), request.Without...), archive.Flush())
 		}
 		if reply.Checksum = sum.Sum32(); err != nil {
 			reply.Error = err.Error()

@@ -44,7 +44,7 @@ func list(out io.Writer, root string, alone func() bool) error {
 	const lag = 20 * time.Millisecond
 	began := time.Now().Add(-lag).UnixNano()
 	still := alone()
-	sum, err := scanTree(root, func(rel []byte, stat *syscall.Stat_t, mark uint64) error {
+	sum, err := scanTree(root, nil, func(rel []byte, stat *syscall.Stat_t, mark uint64) error {
 		changed := stat.Ctim.Nano()
 		if stat.Ctim.Nsec == 0 { // a disk that keeps whole seconds
 			changed += int64(time.Second)

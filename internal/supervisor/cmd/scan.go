@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
 func runScan(path string) int {
@@ -25,10 +27,11 @@ func runScan(path string) int {
 	return 0
 }
 
-// fingerprint covers the names, inodes, sizes and times under a path. No process
+// fingerprint covers the names, inodes, sizes and times in a wire.Scope. No process
 // can set a ctime, so an edit that restores size and mtime still shows.
-func fingerprint(path string) (string, error) {
-	return scanTree(path, func([]byte, *syscall.Stat_t, uint64) error { return nil })
+func fingerprint(scope string) (string, error) {
+	root, without := wire.ParseScope(scope)
+	return scanTree(root, without, func([]byte, *syscall.Stat_t, uint64) error { return nil })
 }
 
 // lastFingerprints gives up on what takes longer than a stop should. That only costs the next plan a read.
@@ -70,17 +73,18 @@ const (
 
 // scanTree gives the fingerprint: a sum of marks, so the order of a listing does not matter.
 // Nearly all of its time is the kernel's, so it uses several cores.
-func scanTree(root string, visit visitor) (string, error) {
+func scanTree(root string, without []string, visit visitor) (string, error) {
 	scanners := min(runtime.NumCPU(), maxScanners)
 	runtime.GOMAXPROCS(scanners)
 	// With the caller that is one more than can run, so a core that comes free finds work waiting.
-	s := scan{visit: visit, helpers: make(chan struct{}, scanners)}
+	s := scan{visit: visit, without: without, helpers: make(chan struct{}, scanners)}
 	err := s.entry(atWorkdir, root, nil, new(syscall.Stat_t))
 	return fmt.Sprintf("%d-%016x", s.entries, s.sum), err
 }
 
 type scan struct {
 	visit   visitor
+	without []string
 	helpers chan struct{}
 
 	mu      sync.Mutex
@@ -90,6 +94,10 @@ type scan struct {
 
 // entry goes by an open parent, which saves the kernel a walk of the whole path.
 func (s *scan) entry(parent int, name string, rel []byte, stat *syscall.Stat_t) error {
+	// Its coming and going still show, in its parent's times.
+	if slices.ContainsFunc(s.without, func(left string) bool { return left == string(rel) }) {
+		return nil
+	}
 	if err := lstatAt(parent, name, stat); err != nil {
 		return err
 	}

@@ -47,9 +47,13 @@ func IsAbsent(err error) bool {
 	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Pack writes a tree under the name as, and follows no link. After an error the archive has no trailer.
-func Pack(to io.Writer, root, as string) error {
-	archive, firstNames := tar.NewWriter(to), map[[2]uint64]string{}
+// Pack writes a tree under the name as, and follows no link. The files and directories at the relative
+// paths in without are written as empty ones. After an error the archive has no trailer.
+func Pack(to io.Writer, root, as string, without ...string) error {
+	archive, firstNames, emptied := tar.NewWriter(to), map[[2]uint64]string{}, map[string]bool{}
+	for _, rel := range without {
+		emptied[path.Join(root, rel)] = true
+	}
 	err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
 		var stat syscall.Stat_t
 		if err != nil || entry.Type() == fs.ModeSocket {
@@ -68,6 +72,7 @@ func Pack(to io.Writer, root, as string) error {
 			header.Linkname, err = os.Readlink(name)
 		case header.Typeflag != tar.TypeReg:
 			header.Devmajor, header.Devminor = int64(stat.Rdev>>8&0xfff), int64(stat.Rdev&0xff|stat.Rdev>>12&0xfff00)
+		case emptied[name]:
 		case firstNames[inode] != "":
 			header.Typeflag, header.Linkname = tar.TypeLink, firstNames[inode]
 		default:
@@ -75,7 +80,9 @@ func Pack(to io.Writer, root, as string) error {
 				firstNames[inode] = header.Name
 			}
 		}
-		if err = cmp.Or(err, archive.WriteHeader(header)); err != nil || header.Size == 0 {
+		if err = cmp.Or(err, archive.WriteHeader(header)); err == nil && emptied[name] && entry.IsDir() {
+			return fs.SkipDir
+		} else if err != nil || header.Size == 0 {
 			return err
 		}
 		return copyFile(archive, name, header.Size)

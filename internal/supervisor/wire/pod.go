@@ -82,6 +82,8 @@ const (
 	DiskOpen DiskOp = "open"
 	// DiskWrite is followed by an archive in FrameStdin frames, and an empty one.
 	DiskWrite DiskOp = "write"
+	// DiskScan is answered with what RoleScan would print.
+	DiskScan DiskOp = "scan"
 )
 
 // DiskRequest is one call of a backend.Disk.
@@ -91,6 +93,8 @@ type DiskRequest struct {
 	Replace bool   `json:"replace,omitempty"`
 	// Kept has the directories in which a write lasts.
 	Kept []string `json:"kept,omitempty"`
+	// Without has the paths, relative to Path, that an archive is to show as empty.
+	Without []string `json:"without,omitempty"`
 }
 
 // DiskReply answers a DiskRequest.
@@ -103,6 +107,8 @@ type DiskReply struct {
 	ModTime    int64       `json:"mod_time,omitempty"`
 	LinkTarget []byte      `json:"link_target,omitempty"`
 	Checksum   uint32      `json:"checksum,omitempty"`
+
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 // FrameWriter sends each write as a frame of one kind.

@@ -50,7 +50,7 @@ type Policy struct {
 	Service       []string      `json:"service,omitempty"`
 	TCPPorts      []int         `json:"tcp_ports,omitempty"`
 	UDP           bool          `json:"udp,omitempty"`
-	// Watch lists the paths to fingerprint at a stop, so that a plan need not read them from the stopped disk.
+	// Watch lists the paths, each a [Scope], to fingerprint at a stop, so that a plan need not read them from the stopped disk.
 	Watch []string `json:"watch,omitempty"`
 	// VisitAt is when somebody asked for one warm window.
 	VisitAt time.Time `json:"visit_at,omitzero"`
