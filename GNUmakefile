@@ -81,6 +81,7 @@ docs: build
 docs-check: build
 	scripts/docs.sh --check
 	TF_ACC=1 CGO_ENABLED=0 $(WITH_TOOLS_AND_ENGINE) $(GO_TEST) -run '^TestWalkthroughs$$' ./internal/acceptance
+	$(MAKE) test-kubernetes TESTARGS='-run ^TestWalkthroughs'
 
 bench: build
 	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && \
@@ -94,3 +95,4 @@ bench-kubernetes: build
 soak: build
 	SANDBOX_SOAK=full go test -count=1 -timeout 3h -v -run '^TestModel$$' $(TESTARGS) ./internal/lifecycle
 	SANDBOX_SOAK=full $(WITH_TOOLS_AND_ENGINE) go test -count=1 -timeout 3h $(TESTARGS) ./internal/soak
+	SANDBOX_SOAK=full VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go test -count=1 -timeout 3h -run '^TestEverything' $(TESTARGS) ./internal/soak

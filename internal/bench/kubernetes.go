@@ -10,8 +10,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,16 +20,8 @@ import (
 // clusterBenchmarks take the place of the others under scripts/with-cluster.sh.
 var clusterBenchmarks = []benchmark{{"kube-lab", 5, labBesideKubectl}, {"kube-fleet", 1, fleetBesideKubectl}, {"kube-calls", 1, callsAtScale}}
 
-func clusterDir() string { return os.Getenv("SANDBOX_TEST_CLUSTER") }
-
-// clusterLab has a namespace of its own, in $NAMESPACE too.
 func clusterLab(r *run) *enginetest.Lab {
-	namespace := enginetest.Unique("ns")
-	l := enginetest.NewLab(r).With("KUBECONFIG="+os.Getenv("KUBECONFIG"), "NAMESPACE="+namespace,
-		"SANDBOX_HOST=kubernetes://"+namespace, "SANDBOX_HELPER_IMAGE="+enginetest.Image, "SANDBOX_ALLOW_OPEN_NETWORK=true")
-	l.WriteFile("root.tar", string(enginetest.ImageRoot))
-	l.Run(filepath.Join(enginetest.Repo(), "scripts", "cluster.sh"), "load", clusterDir(), enginetest.Image, l.Path("root.tar")).OK()
-	kubectl(l, `kubectl create namespace $NAMESPACE; k wait --for=create serviceaccount/default`)
+	l, _ := enginetest.NewClusterLab(r)
 	return l
 }
 

@@ -77,7 +77,7 @@ func main() {
 }
 
 func bench() error {
-	if clusterDir() != "" {
+	if enginetest.ClusterDir() != "" {
 		benchmarks = clusterBenchmarks
 	}
 	var names []string

@@ -73,7 +73,7 @@ func TestABudgetHoldsWithNoClientAndAPodsEndLosesNothing(t *testing.T) {
 		},
 		"killed": func() {
 			id := strings.TrimPrefix(l.kubectl("get", "pod", pod, "--output=jsonpath={.status.containerStatuses[0].containerID}").OK().Line(), "containerd://")
-			l.cluster("on", l.nodeOf(pod), "ctr", "--namespace=k8s.io", "task", "kill", "--signal=KILL", id).OK()
+			l.Cluster("on", l.nodeOf(pod), "ctr", "--namespace=k8s.io", "task", "kill", "--signal=KILL", id).OK()
 			l.kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/"+pod).OK()
 		},
 	} {

@@ -46,7 +46,7 @@ func TestNoNetworkIsRefusedUntilTheClusterEnforcesIt(t *testing.T) {
 		selected = strings.Fields(listed)
 		return strings.HasPrefix(listed, "sbx-probe")
 	})
-	l.cluster("on", l.nodeOf(selected[0]), "sh", "-c",
+	l.Cluster("on", l.nodeOf(selected[0]), "sh", "-c",
 		`for ns in /run/netns/*; do if nsenter --net=$ns ip address | grep -qF " $0/"; then nsenter --net=$ns ip link set eth0 down; fi; done`, selected[1]).OK()
 	creating.Wait().OK().Lacks("open")
 	l.kubectl("get", "configmap", "sbx-isolation").OK()
@@ -60,8 +60,8 @@ func TestSilenceIsNeverAbsence(t *testing.T) {
 	node, before := l.nodeOf(pod), l.usedSeconds()
 	for _, part := range [][]string{{"node", node}, {"api"}} {
 		func() {
-			l.cluster(part[0], append(part[1:], "stop")...).OK()
-			defer func() { l.cluster(part[0], append(part[1:], "start")...).OK() }()
+			l.Cluster(part[0], append(part[1:], "stop")...).OK()
+			defer func() { l.Cluster(part[0], append(part[1:], "start")...).OK() }()
 			l.CLI("rm", l.Name, "--yes").Exits(5, "did not answer")
 			l.CLI("gc").Exits(5).Lacks("removed")
 		}()

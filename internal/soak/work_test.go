@@ -49,14 +49,16 @@ func versionOf(tree map[string]string) string {
 	return fmt.Sprintf("torn: %q", slices.Sorted(maps.Keys(tree)))
 }
 
-func (s *site) onHost() string {
+func (s *site) onHost() string { return s.versionIn("out/results") }
+
+func (s *site) versionIn(dir string) string {
 	tree := map[string]string{}
-	entries, err := os.ReadDir(s.Path("out/results"))
+	entries, err := os.ReadDir(s.Path(dir))
 	if !os.IsNotExist(err) {
 		s.Must(err)
 	}
 	for _, entry := range entries {
-		tree[entry.Name()] = s.ReadFile("out/results/" + entry.Name())
+		tree[entry.Name()] = s.ReadFile(dir + "/" + entry.Name())
 	}
 	return versionOf(tree)
 }
