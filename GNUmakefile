@@ -21,7 +21,7 @@ GO_TEST = go test -count=1 -timeout 20m -parallel 6
 packages_but = $$(go list ./... | grep -vE '/internal/($(1))$$')
 
 .DEFAULT_GOAL := build
-.PHONY: supervisor build cross install test test-kubernetes test-core test-race test-podman demo lint docs docs-check bench bench-kubernetes soak
+.PHONY: supervisor build cross install test test-kubernetes test-core test-core-kubernetes test-race test-podman demo lint docs docs-check bench bench-kubernetes soak
 
 PREBUILT := internal/supervisor/payload/prebuilt
 
@@ -42,8 +42,8 @@ install: build
 	$(BINARY) install
 
 # Tests are compiled like the binary, so that the two share one build cache.
-test test-kubernetes test-core test-podman bench bench-kubernetes soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
-test test-kubernetes test-core test-race test-podman soak: export TF_ACC = 1
+test test-kubernetes test-core test-core-kubernetes test-podman bench bench-kubernetes soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
+test test-kubernetes test-core test-core-kubernetes test-race test-podman soak: export TF_ACC = 1
 
 test: build
 	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) $(TESTARGS) $(call packages_but,kubetests)
@@ -51,6 +51,9 @@ test: build
 
 test-kubernetes: build
 	$(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh $(GO_TEST) $(TESTARGS) ./internal/kubetests
+
+test-core-kubernetes: build
+	VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh $(GO_TEST) -run '^TestCore' $(TESTARGS) ./internal/acceptance
 
 test-core: build
 	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) -run '^TestCore' $(TESTARGS) ./internal/acceptance

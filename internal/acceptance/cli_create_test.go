@@ -22,8 +22,12 @@ func created(t *testing.T, flags ...string) *lab {
 func TestCoreACreatedSandboxIsGuardedBudgetedAndImportable(t *testing.T) {
 	l := newLab(t)
 	l.WriteFile("src/main.c", "int main;")
-	l.CLI("create", l.Name, "--image", enginetest.Image, "--source", "src", "--user", "app", "--setup", `echo "${HOME} %{x}" > set-up`, "--budget", "1h",
-		"--export", "/workspace/results=out", "--label", "class=go", "--env", "A=b", "--memory", "64m", "--mount", "src:/src", "--required-exports", "/tmp/note").OK()
+	create := []string{"create", l.Name, "--image", enginetest.Image, "--source", "src", "--user", "app", "--setup", `echo "${HOME} %{x}" > set-up`, "--budget", "1h",
+		"--export", "/workspace/results=out", "--label", "class=go", "--env", "A=b", "--memory", "64m", "--required-exports", "/tmp/note"}
+	if onDocker() {
+		create = append(create, "--mount", "src:/src")
+	}
+	l.CLI(create...).OK()
 	l.CLI("exec", l.Name, "sh", "-c", "mkdir results; cat main.c > results/r; echo note > /tmp/note; echo $A; id -un").OK("b app")
 	l.CLI("inspect", l.Name).OK("blocked: no export", `"class":"go"`, "1h", "/workspace/results", "sh", "succeeded")
 	l.CLI("rm", l.Name, "--yes").Exits(3, "no export")

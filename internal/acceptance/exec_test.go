@@ -147,10 +147,13 @@ resource "sandbox_exec" "each" {
 	}
 	l.CLI("exec", l.Name, "--env", "TOKEN", "--", "sh", "-c", "echo is $TOKEN").OK("is ***")
 
-	for _, seen := range []result{
-		l.TF("show", "-json", "saved"), l.Docker("inspect", l.Name), l.Docker("volume", "inspect", l.ID("sandbox.lab")+"-record"), l.Docker("logs", l.Name),
-		l.Docker("cp", l.Name+":/.sandbox", "-"), l.CLI("logs", l.Name), l.CLI("journal", l.Name, "--json"),
-	} {
+	places := []result{l.TF("show", "-json", "saved"), l.CLI("logs", l.Name), l.CLI("journal", l.Name, "--json")}
+	if onDocker() {
+		places = append(places, l.Docker("inspect", l.Name), l.Docker("volume", "inspect", l.ID("sandbox.lab")+"-record"), l.Docker("logs", l.Name), l.Docker("cp", l.Name+":/.sandbox", "-"))
+	} else {
+		places = append(places, l.Kubectl("get", "pods,pvc,events", "--output=json"), l.Kubectl("logs", l.Pod(l.Name)), l.Run("tar", "-c", l.VolumeOf(l.Pod(l.Name))))
+	}
+	for _, seen := range places {
 		seen.OK().Lacks(secret)
 	}
 	l.Run("grep", "-rl", secret, l.Dir, l.Home).Exits(1)

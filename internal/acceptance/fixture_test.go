@@ -6,6 +6,7 @@ import (
 )
 
 func TestCoreStateOfTheFirstReleaseIsStillRead(t *testing.T) {
+	skipOnCluster(t)
 	l := newLab(t)
 	l.Must(os.CopyFS(l.Dir, os.DirFS("testdata/state-v1")))
 	l.Must(os.Rename(l.Path("state.json"), l.Path("terraform.tfstate")))

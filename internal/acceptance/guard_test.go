@@ -159,11 +159,15 @@ func TestCoreSessionBlocksDestroyEvenWithDiscard(t *testing.T) {
 	l.Config(workConfig).Edit("# sandbox", `mode = "keep_alive"`).Apply().OK()
 	id := l.ID("sandbox.lab")
 	l.TF("plan", "-destroy", "-out=saved").OK()
-	l.Docker("exec", "--detach", l.Name, "sleep", "600").OK()
+	if onDocker() {
+		l.Docker("exec", "--detach", l.Name, "sleep", "600").OK()
+	} else {
+		l.Start("kubectl", "--namespace", l.Namespace, "exec", l.Pod(id), "--", "sleep", "600")
+	}
 	l.AwaitStatus(id, "active")
 	l.Must(os.RemoveAll(l.Path("out")))
 
-	l.Destroy().Fails(blocked, `active session: docker exec of "sleep"`, "missing")
+	l.Destroy().Fails(blocked, `active session: docker or kubectl exec of "sleep"`, "missing")
 	refusal := l.With("SANDBOX_DISCARD="+id).TF("apply", "saved").Fails(blocked, "active session")
 	equal(t, "running", l.Inspect(l.Name).State.Running, true)
 	l.Follow(refusal, "end it now").OK()

@@ -76,6 +76,7 @@ func installedProviderWorks(t *testing.T, l *lab, home string) (compiled bool) {
 }
 
 func TestCoreInstallFromAZip(t *testing.T) {
+	skipOnCluster(t)
 	t.Parallel()
 	l, home := newcomer(t)
 	const name = "terraform-provider-sandbox_v0.1.0"

@@ -22,6 +22,10 @@ import (
 // would not exit with Terraform, and so would stay present in every sandbox.
 func testCase(t *testing.T, l *lab, steps ...resource.TestStep) {
 	t.Helper()
+	var cluster string
+	if !onDocker() {
+		cluster = fmt.Sprintf("host = %q\nhelper_image = %q\nallow_open_network = true", "kubernetes://"+l.Namespace, enginetest.Image)
+	}
 	for i := range steps {
 		if steps[i].Config != "" {
 			steps[i].Config += fmt.Sprintf(`
@@ -33,13 +37,14 @@ terraform {
 provider "sandbox" {
   owner       = %q
   journal_dir = %q
+  %s
 }
 locals {
   image = %q
   name  = %q
   dir   = %q
 }
-`, l.Owner, l.JournalDir(), enginetest.Image, l.Name, l.Dir)
+`, l.Owner, l.JournalDir(), cluster, enginetest.Image, l.Name, l.Dir)
 		}
 	}
 	resource.Test(t, resource.TestCase{

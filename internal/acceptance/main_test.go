@@ -1,5 +1,5 @@
 // Package acceptance tests the provider binary with a real Terraform against a
-// real engine. Tests named TestCore… also run on OpenTofu and on other versions of Terraform.
+// real engine. Tests named TestCore… also run on OpenTofu, on other versions of Terraform, and on Kubernetes.
 package acceptance
 
 import (
@@ -51,7 +51,18 @@ type (
 func newLab(t *testing.T) *lab {
 	t.Helper()
 	t.Parallel()
-	return enginetest.NewLab(t)
+	return enginetest.NewLabOnEither(t)
+}
+
+// onDocker is for the steps of a core test that look at the engine itself, or use what a cluster lacks.
+func onDocker() bool { return enginetest.ClusterDir() == "" }
+
+// skipOnCluster is for a core test that is all of that kind.
+func skipOnCluster(t *testing.T) {
+	t.Helper()
+	if !onDocker() {
+		t.Skip("this test is about a Docker engine")
+	}
 }
 
 // needRoot is for tests that start an engine or mount a disk of their own.

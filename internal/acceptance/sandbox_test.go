@@ -45,17 +45,26 @@ resource "sandbox_export" "conf" {
   path        = "/srv/deep/work/conf"
   destination = "out"
   exclude     = ["*.tmp"]
-}`).Apply().OK()
+}`)
+	if !onDocker() {
+		l.Edit(`mounts      = [{ source = "shared", target = "/mnt/shared" }]`, "").Edit(`files       = { `, `files = { "/mnt/shared/input" = { content = "from the host" }, `)
+	}
+	l.Apply().OK()
 	id := l.ID("sandbox.lab")
 
 	equal(t, "what a command sees", l.Sh(id, `echo "$(id -un) $PWD $GREETING $(cat /mnt/shared/input) $(stat -c '%U %a' conf conf/app.ini | xargs)"; touch mine`),
 		`app /srv/deep/work it's $HOME; "here" from the host app 755 app 600`)
-	l.CLI("exec", id, "--user=0", "--", "touch", "/mnt/shared/output").Fails("Read-only")
 	equal(t, "the restrictions", l.Sh(id, `grep -E 'CapBnd|NoNewPrivs' /proc/self/status | xargs`), "CapBnd: 0000000000000000 NoNewPrivs: 1")
-	equal(t, "the label", l.Inspect(l.Name).Config.Labels["team"], "a b")
-	published := l.Docker("port", l.Name, "8080/tcp").OK().Line()
-	if endpoints := l.Attr("sandbox.lab", "endpoints"); !strings.HasPrefix(published, "127.0.0.1:") || !strings.Contains(endpoints, `"8080/tcp":"`+published+`"`) {
-		t.Fatalf("endpoints is %s, and the engine publishes %s", endpoints, published)
+	var published string
+	if onDocker() {
+		l.CLI("exec", id, "--user=0", "--", "touch", "/mnt/shared/output").Fails("Read-only")
+		equal(t, "the label", l.Inspect(l.Name).Config.Labels["team"], "a b")
+		published = l.Docker("port", l.Name, "8080/tcp").OK("127.0.0.1:").Line()
+	} else {
+		published = l.Kubectl("get", "service", id, "--output=jsonpath={.spec.clusterIP}:8080").OK().Line()
+	}
+	if endpoints := l.Attr("sandbox.lab", "endpoints"); !strings.Contains(endpoints, `"8080/tcp":"`+published+`"`) {
+		t.Fatalf("endpoints is %s, and the host publishes %s", endpoints, published)
 	}
 
 	l.Must(os.Remove(l.Path("terraform.tfstate")))
@@ -262,6 +271,7 @@ func TestCoreBadInputFailsAtValidateOnItsAttribute(t *testing.T) {
 }
 
 func TestCoreUnknownValuesAreAcceptedAndAnUnknownHostDialsNothing(t *testing.T) {
+	skipOnCluster(t)
 	l := newLab(t)
 	host := l.Docker("context", "inspect", "--format", "{{.Endpoints.docker.Host}}").OK().Line()
 	l.Config(fmt.Sprintf(`

@@ -53,12 +53,18 @@ func TestCoreTemplateIsSetUpOnceAndKeepsNothingOfItsBuild(t *testing.T) {
 	l.Plan().OK()
 	equal(t, "the sandbox's workdir", l.Attr("sandbox.lab", "workdir"), "/course")
 
-	const look = `echo more >> log; touch ~/file; echo $PWD $HOME $A $B $(id -u) $(cat main log /usr/tool) $(ls /sys/class/net | grep -c eth) $TOKEN`
-	equal(t, "what the sandbox finds", l.Sh(l.Name, look), "/course /home/sandbox template sandbox 4321 one setup more installed 0")
+	const look = `echo more >> log; touch ~/file; echo $PWD $HOME $A $B $(id -u) $(cat main log /usr/tool) $TOKEN`
+	equal(t, "what the sandbox finds", l.Sh(l.Name, look), "/course /home/sandbox template sandbox 4321 one setup more installed")
 	image := l.Attr("sandbox_template.course", "image_id")
-	l.Docker("save", image).OK("installed").Lacks(secret, "/.sandbox-bin/supervisor", ".sandbox-bin/supervisor", "warm_window")
-	l.Docker("history", "--no-trunc", image).OK().Lacks(secret, "supervisor")
-	l.Docker("inspect", image, l.Name).OK().Lacks(secret)
+	if onDocker() {
+		l.CLI("exec", l.Name, "ls", "/sys/class/net").OK().Lacks("eth")
+		l.Docker("save", image).OK("installed").Lacks(secret, "/.sandbox-bin/supervisor", ".sandbox-bin/supervisor", "warm_window")
+		l.Docker("history", "--no-trunc", image).OK().Lacks(secret, "supervisor")
+		l.Docker("inspect", image, l.Name).OK().Lacks(secret)
+	} else {
+		l.Run("tar", "-c", l.VolumeOf(image)).OK("installed").Lacks(secret, ".sandbox-bin/supervisor", "warm_window")
+		l.Kubectl("get", "pods,pvc", "--output=json").OK().Lacks(secret)
+	}
 	equal(t, "the secret is in the state", strings.Contains(l.ReadFile("terraform.tfstate"), secret), false)
 	l.CLI("ls").OK(l.ID("sandbox_template.course"), "ready")
 

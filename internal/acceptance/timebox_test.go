@@ -46,13 +46,19 @@ resource "sandbox_exec" "busy" {
   detach     = true
 }`).Apply().OK()
 	first := l.AwaitStop(l.Name)
-	between(t, "the run", first.Ran(), 5500*time.Millisecond, 6*time.Second+lateness)
-
-	l.Docker("start", l.Name).OK()
-	l.AwaitStop(l.Name)
+	kinds := "created started exec_started exec_finished stopped"
+	if onDocker() {
+		between(t, "the run", first.Ran(), 5500*time.Millisecond, 6*time.Second+lateness)
+		l.Docker("start", l.Name).OK()
+		l.AwaitStop(l.Name)
+		kinds += " started stopped"
+	} else {
+		// A pod's times are whole seconds, and it cannot be started again.
+		between(t, "the run", first.Ran(), 5*time.Second, 7*time.Second+lateness)
+	}
 	events := l.Journal(l.Name)
-	equal(t, "the journal", events.Kinds(), "created started exec_started exec_finished stopped started stopped")
-	equal(t, "why the bare start ended", events[len(events)-1].Reason, "budget")
+	equal(t, "the journal", events.Kinds(), kinds)
+	equal(t, "why the last run ended", events[len(events)-1].Reason, "budget")
 
 	l.Refresh()
 	equal(t, "stop_reason", l.Attr("sandbox.lab", "stop_reason"), "budget")

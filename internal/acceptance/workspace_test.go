@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -54,19 +55,29 @@ func TestSourceDirectoryBelongsToTheUserAndAPlanWarnsOfChanges(t *testing.T) {
 
 func TestCoreWorkspaceKeepsTheDiskAndNothingOfTheOldSandbox(t *testing.T) {
 	l := newWorkspaceLab(t)
-	image := l.Import(enginetest.ImageRoot, "ENV FROM_IMAGE=yes", "LABEL from=image")
+	image, fromImage := "localhost/"+enginetest.Unique("other")+":1", ""
+	if onDocker() {
+		image, fromImage = l.Import(enginetest.ImageRoot, "ENV FROM_IMAGE=yes", "LABEL from=image"), " yes"
+	} else {
+		l.Cluster("load", image, enginetest.ClusterDir()+"/root.tar").OK()
+	}
 	secret := enginetest.Unique("s3cr3t")
 	old := fmt.Sprintf("env = { OLD = %[1]q }\nlabels = { old = %[1]q }\nfiles = { \"/root/token\" = { content = %[1]q } }", secret)
 	l.Edit("local.image", fmt.Sprintf("%q", image)).Edit("# sandbox", old).Apply().OK()
 	l.Sh(l.Name, "echo edited > main; echo cached > /var/cache; rm /bin/yes")
 
 	l.Edit(old, "# sandbox").Apply().OK("1 added, 0 changed, 1 destroyed")
-	equal(t, "what the next sandbox finds", l.Sh(l.Name, `echo $(cat main log /usr/tool /var/cache) $FROM_IMAGE $OLD $(ls /root) $(ls /bin | grep -cx yes)`), "edited setup installed cached yes 0")
-	equal(t, "the image's label", l.Inspect(l.Name).Config.Labels["from"], "image")
+	equal(t, "what the next sandbox finds", l.Sh(l.Name, `echo $(cat main log /usr/tool /var/cache) $FROM_IMAGE $OLD $(ls /root) $(ls /bin | grep -cx yes)`), "edited setup installed cached"+fromImage+" 0")
 	snapshots := l.Owned("image", "snapshot")
 	equal(t, "snapshots", len(snapshots), 1)
-	l.Docker("save", snapshots[0]).OK().Lacks(secret)
-	l.Docker("inspect", l.Name).OK().Lacks(secret)
+	if onDocker() {
+		equal(t, "the image's label", l.Inspect(l.Name).Config.Labels["from"], "image")
+		l.Docker("save", snapshots[0]).OK().Lacks(secret)
+		l.Docker("inspect", l.Name).OK().Lacks(secret)
+	} else {
+		l.Run("tar", "-c", l.VolumeOf(path.Base(snapshots[0]))).OK("installed").Lacks(secret)
+		l.Kubectl("get", "pods,pvc", "--output=json").OK().Lacks(secret)
+	}
 
 	// Another image keeps only the working directory, and a changed source is copied over it.
 	l.WriteFile("src/main", "two")

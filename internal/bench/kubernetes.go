@@ -20,11 +20,6 @@ import (
 // clusterBenchmarks take the place of the others under scripts/with-cluster.sh.
 var clusterBenchmarks = []benchmark{{"kube-lab", 5, labBesideKubectl}, {"kube-fleet", 1, fleetBesideKubectl}, {"kube-calls", 1, callsAtScale}}
 
-func clusterLab(r *run) *enginetest.Lab {
-	l, _ := enginetest.NewClusterLab(r)
-	return l
-}
-
 // kubectl runs a script in which k is kubectl in the lab's namespace.
 func kubectl(l *enginetest.Lab, script string) string {
 	return l.Run("sh", "-ec", `k() { kubectl --namespace $NAMESPACE "$@"; }; `+script).OK().Stdout
@@ -50,23 +45,23 @@ const (
 )
 
 func labBesideKubectl(r *run) []row {
-	theirs := clusterLab(r)
+	theirs := enginetest.NewClusterLab(r)
 	writePeers(theirs, 1)
 	byHand := func() time.Duration {
 		return timed(func() {
 			kubectl(theirs, startPeers+`k exec peer-0 -- sh -c 'echo kept > /tmp/note'; k cp peer-0:/tmp/note note; grep kept note; `+removePeers)
 		})
 	}
-	return []row{r.inTurn(labCycle(clusterLab(r).Config(labConfig)), byHand).row("the lab on Kubernetes", "`kubectl` with a pod and a claim", 1.5)}
+	return []row{r.inTurn(labCycle(enginetest.NewClusterLab(r).Config(labConfig)), byHand).row("the lab on Kubernetes", "`kubectl` with a pod and a claim", 1.5)}
 }
 
 func fleetBesideKubectl(r *run) []row {
-	n, theirs := r.sizes.fleet, clusterLab(r)
+	n, theirs := r.sizes.fleet, enginetest.NewClusterLab(r)
 	writePeers(theirs, n)
 	byHand := func() time.Duration {
 		return timed(func() { kubectl(theirs, startPeers+"k get -f peers.yaml; "+removePeers) })
 	}
-	times := r.inTurn(fleetCycle(clusterLab(r).Config(fleetConfig(n))), byHand)
+	times := r.inTurn(fleetCycle(enginetest.NewClusterLab(r).Config(fleetConfig(n))), byHand)
 	return []row{times.row(fmt.Sprintf("apply, plan and destroy of %d sandboxes on Kubernetes", n), "`kubectl`", 1.2)}
 }
 
@@ -87,7 +82,7 @@ func counted(l *enginetest.Lab) (*enginetest.Lab, *atomic.Int64) {
 
 func callsAtScale(r *run) []row {
 	measure := func(n int) (each [3]float64, bytes int) {
-		plain := clusterLab(r)
+		plain := enginetest.NewClusterLab(r)
 		l, calls := counted(plain)
 		l = l.Config(fleetConfig(n))
 		for step, do := range []func(...string) enginetest.Result{l.Apply, l.Plan, l.Destroy} {

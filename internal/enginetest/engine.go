@@ -46,6 +46,9 @@ func (c Container) Ran() time.Duration { return c.State.FinishedAt.Sub(c.State.S
 // Inspect describes a container that must exist. A sandbox with no name of its own is named by its ID.
 func (l *Lab) Inspect(name string) Container {
 	l.T.Helper()
+	if l.Namespace != "" {
+		return l.inspectPod(name)
+	}
 	var found []Container
 	l.Must(json.Unmarshal([]byte(l.Docker("container", "inspect", name).OK().Stdout), &found))
 	return found[0]
@@ -61,6 +64,10 @@ func (l *Lab) AwaitStop(name string) (c Container) {
 // FileIn reads a file of a container without starting it. It reports false if there is none.
 func (l *Lab) FileIn(name, path string) (content string, found bool) {
 	l.T.Helper()
+	if l.Namespace != "" {
+		data, err := os.ReadFile(filepath.Join(l.VolumeOf(l.Pod(name)), path))
+		return string(data), err == nil
+	}
 	read := func() bool {
 		copied := l.Docker("cp", name+":"+path, "-")
 		archive := tar.NewReader(strings.NewReader(copied.Stdout))
@@ -84,6 +91,9 @@ func (l *Lab) FileIn(name, path string) (content string, found bool) {
 // Owned lists the lab's objects of a kind: "container", "volume", "network" or "image". role, if given, narrows that.
 func (l *Lab) Owned(kind string, role ...string) []string {
 	l.T.Helper()
+	if l.Namespace != "" {
+		return l.ownedInCluster(strings.Join(role, ""))
+	}
 	format := map[string]string{"container": "{{.Names}}", "volume": "{{.Name}}", "network": "{{.Name}}", "image": "{{.ID}}"}[kind]
 	list := func(label string) []string {
 		args := []string{kind, "ls", "--filter", "label=" + label, "--format", format}

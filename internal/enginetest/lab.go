@@ -21,6 +21,8 @@ type Lab struct {
 	Owner string
 	// Home holds the lab's state directory and journals.
 	Home string
+	// Namespace is set if the lab's host is a cluster.
+	Namespace string
 	// Env is added to the environment of every program that the lab runs.
 	Env []string
 }

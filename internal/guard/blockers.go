@@ -164,7 +164,7 @@ func describeSessions(sessions []backend.Session) string {
 func SessionName(s backend.Session) string {
 	switch {
 	case s.ID == "":
-		return fmt.Sprintf("docker exec of %.60q", s.Program)
+		return fmt.Sprintf("docker or kubectl exec of %.60q", s.Program)
 	case s.Terminal:
 		return "terminal " + s.ID
 	case s.Detached:

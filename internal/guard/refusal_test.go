@@ -71,7 +71,7 @@ func TestEachCauseHasItsOwnRemedy(t *testing.T) {
 	}{
 		{
 			"a session cannot be discarded", terraform, Evidence{Disposable: true, Sessions: []backend.Session{{ID: "exec-1", Detached: true}, {Program: "vi"}}},
-			[]string{"is in use", `active session: detached command exec-1, docker exec of "vi"`, "BIN wait ID", "BIN stop ID"}, DiscardVariable,
+			[]string{"is in use", `active session: detached command exec-1, docker or kubectl exec of "vi"`, "BIN wait ID", "BIN stop ID"}, DiscardVariable,
 		},
 		{"many sessions are cut short", terraform, Evidence{Disposable: true, Sessions: make([]backend.Session, 8)}, []string{", and 3 more\n"}, DiscardVariable},
 		{"nothing declared", terraform, Evidence{}, []string{"BIN export ID /workspace --to DIR --if-missing=skip", "disposable = true and apply that first"}, "forget"},

@@ -29,7 +29,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "baseline")
 	newClient := func(_ *testing.T, owner string) backend.Backend {
-		return kube.New(kube.Options{Namespace: l.namespace, Owner: owner, Timeout: time.Minute, HelperImage: enginetest.Image, AllowOpenNetwork: true})
+		return kube.New(kube.Options{Namespace: l.Namespace, Owner: owner, Timeout: time.Minute, HelperImage: enginetest.Image, AllowOpenNetwork: true})
 	}
 	backendtest.Run(t, backendtest.Harness{
 		Image: enginetest.Image, Client: newClient,
@@ -39,7 +39,7 @@ func TestConformance(t *testing.T) {
 				conn, err := new(net.Dialer).DialContext(ctx, network, address)
 				return stallable{conn, &stalled}, err
 			}
-			client := kube.New(kube.Options{Namespace: l.namespace, Context: through(t, dial), Owner: owner, Timeout: time.Minute, HelperImage: enginetest.Image})
+			client := kube.New(kube.Options{Namespace: l.Namespace, Context: through(t, dial), Owner: owner, Timeout: time.Minute, HelperImage: enginetest.Image})
 			return client, func() func() { stalled.Lock(); return stalled.Unlock }
 		},
 		// No other tool can start a sandbox here, so another client stands in for one.
@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 			l.Must(instance.Start(t.Context(), &record.Sandbox{ID: id, Spec: spec.Sandbox{Workdir: "/work"}, Disk: record.Disk{State: record.DiskReady}}))
 		},
 		Remove: func(t *testing.T, id, _ string) {
-			if out, err := exec.Command("kubectl", "delete", "--namespace", l.namespace, "--ignore-not-found", "--wait=false", "pod,pvc", id+"-disk").CombinedOutput(); err != nil {
+			if out, err := exec.Command("kubectl", "delete", "--namespace", l.Namespace, "--ignore-not-found", "--wait=false", "pod,pvc", id+"-disk").CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
 		},

@@ -100,9 +100,9 @@ func TestThrottlingCutStreamsAndLackOfMemoryLoseNothing(t *testing.T) {
 func TestItRunsInsideAPod(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "baseline")
-	l.kubectl("run", "runner", "--image", enginetest.Image, "--image-pull-policy=Never", "--env", "SANDBOX_HOST=kubernetes://"+l.namespace, "--env", "SANDBOX_HELPER_IMAGE="+enginetest.Image, "--", "sleep", "600").OK()
-	l.kubectl("wait", "--for=condition=Ready", "pod/runner").OK()
-	l.kubectl("cp", enginetest.Binary, "runner:/tmp/tfsbx").OK()
-	l.kubectl("exec", "runner", "--", "/tmp/tfsbx", "run", "--rm", "--image", enginetest.Image, "--network", "bridge", "--", "sh", "-c", "echo $((6 * 7))").OK("42")
+	l.Kubectl("run", "runner", "--image", enginetest.Image, "--image-pull-policy=Never", "--env", "SANDBOX_HOST=kubernetes://"+l.Namespace, "--env", "SANDBOX_HELPER_IMAGE="+enginetest.Image, "--", "sleep", "600").OK()
+	l.Kubectl("wait", "--for=condition=Ready", "pod/runner").OK()
+	l.Kubectl("cp", enginetest.Binary, "runner:/tmp/tfsbx").OK()
+	l.Kubectl("exec", "runner", "--", "/tmp/tfsbx", "run", "--rm", "--image", enginetest.Image, "--network", "bridge", "--", "sh", "-c", "echo $((6 * 7))").OK("42")
 	l.hasNothingLeft()
 }

@@ -30,29 +30,22 @@ func TestMain(m *testing.M) {
 // lab is a namespace of its own, and a user who has only the documented Role there.
 type lab struct {
 	*enginetest.Lab
-	namespace, kubeconfig string
+	kubeconfig string
 }
 
 // newLab takes a Pod Security level.
 func newLab(t *testing.T, level string) lab {
 	t.Helper()
-	var l lab
-	l.Lab, l.namespace = enginetest.NewClusterLab(t)
+	l := lab{Lab: enginetest.NewClusterLab(t)}
 	l.kubeconfig = filepath.Join(l.Home, "kubeconfig")
-	l.kubectl("label", "namespace", l.namespace, "pod-security.kubernetes.io/enforce="+level).OK()
-	l.kubectl("create", "--validate=false", "--filename", filepath.Join(enginetest.Repo(), "examples", "kubernetes-role.yaml")).OK()
-	l.kubectl("create", "rolebinding", "user", "--role=sandbox-user", "--serviceaccount="+l.namespace+":default").OK()
-	token := l.kubectl("create", "token", "default").OK()
+	l.Kubectl("label", "namespace", l.Namespace, "pod-security.kubernetes.io/enforce="+level).OK()
+	l.Kubectl("create", "--validate=false", "--filename", filepath.Join(enginetest.Repo(), "examples", "kubernetes-role.yaml")).OK()
+	l.Kubectl("create", "rolebinding", "user", "--role=sandbox-user", "--serviceaccount="+l.Namespace+":default").OK()
+	token := l.Kubectl("create", "token", "default").OK()
 	admin, _, _ := strings.Cut(l.ReadFile(filepath.Join(enginetest.ClusterDir(), "cluster", "pki", "admin.kubeconfig")), "      client-certificate-data")
 	l.WriteFile(l.kubeconfig, admin+"      token: "+token.Line()+"\n")
 	l.Lab = l.With("KUBECONFIG=" + l.kubeconfig)
 	return l
-}
-
-// kubectl acts as the cluster's administrator.
-func (l lab) kubectl(args ...string) enginetest.Result {
-	l.T.Helper()
-	return l.Run("kubectl", append([]string{"--kubeconfig", os.Getenv("KUBECONFIG"), "--namespace", l.namespace}, args...)...)
 }
 
 // create gives the name of the sandbox's claim and pod.
@@ -76,7 +69,7 @@ func (l lab) usedSeconds() float64 {
 
 func (l lab) hasNothingLeft() {
 	l.T.Helper()
-	l.equal("what is left", l.With("KUBECONFIG="+os.Getenv("KUBECONFIG")).LeftInCluster(l.namespace), "")
+	l.equal("what is left", l.LeftInCluster(), "")
 }
 
 func (l lab) equal(what, got, want string) {

@@ -52,7 +52,7 @@ resource "sandbox_secret" "key" {
 	l.equal("the answer", l.Sh(l.Name, get), "first heard")
 	l.equal("the answer to a program that knows no proxy", l.Sh(l.Name, getDirectly), "first heard")
 	l.equal("the variable", l.Sh(l.Name, "echo $KEY"), l.Attr("sandbox_secret.key", "placeholder"))
-	l.kubectl("get", "pods,configmaps,pvc", "--selector=terraform-provider-sandbox/role!=supervisor", "--output=yaml").OK().Lacks("first-key")
+	l.Kubectl("get", "pods,configmaps,pvc", "--selector=terraform-provider-sandbox/role!=supervisor", "--output=yaml").OK().Lacks("first-key")
 
 	l.Edit(`, "other.test"`, "").Edit(`"first-key"`, `"second-key"`).Edit("version = 1", "version = 2").Apply().OK()
 	l.CLI("exec", l.Name, "./get", "https://other.test").Fails("other.test:443 is not allowed")
@@ -69,10 +69,10 @@ resource "sandbox_secret" "key" {
 	l.equal("the policies", l.allowed(), fmt.Sprintf("in: gateway %s, run %[1]s\nout: run %[1]s, gateway %[1]s\n", id))
 
 	l.CLI("stop", l.Name).OK()
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/"+gateway).OK()
+	l.Kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/"+gateway).OK()
 	l.CLI("egress", l.Name).OK("other.test", "denied")
 	l.CLI("start", l.Name).OK()
-	l.kubectl("delete", "pod", gateway).OK()
+	l.Kubectl("delete", "pod", gateway).OK()
 	l.equal("the answer through a new gateway", l.Sh(l.Name, get), "second heard")
 	l.CLI("egress", l.Name).OK("other.test", "denied")
 	l.Destroy().OK()
@@ -80,14 +80,14 @@ resource "sandbox_secret" "key" {
 }
 
 func (l lab) addressOf(pod string) string {
-	return l.kubectl("get", "pod", pod, "--output=jsonpath={.status.podIP}").OK().Line()
+	return l.Kubectl("get", "pod", pod, "--output=jsonpath={.status.podIP}").OK().Line()
 }
 
 // allowed gives, for each rule of the namespace's policies, the pods that it is for and those at the other end.
 func (l lab) allowed() string {
 	const pods = `{{index .podSelector.matchLabels "terraform-provider-sandbox/role"}} ` +
 		`{{or (index .podSelector.matchLabels "terraform-provider-sandbox/id") (index .podSelector.matchLabels "terraform-provider-sandbox/network")}}`
-	return l.kubectl("get", "networkpolicies", "--output=go-template="+`{{define "pods"}}`+pods+`{{end}}{{range .items}}{{$own := .spec}}`+
+	return l.Kubectl("get", "networkpolicies", "--output=go-template="+`{{define "pods"}}`+pods+`{{end}}{{range .items}}{{$own := .spec}}`+
 		`{{range .spec.ingress}}in: {{template "pods" $own}}{{range .from}}, {{template "pods" .}}{{end}}{{"\n"}}{{end}}`+
 		`{{range .spec.egress}}out: {{template "pods" $own}}{{range .to}}, {{template "pods" .}}{{end}}{{"\n"}}{{end}}{{end}}`).OK().Stdout
 }
@@ -112,7 +112,7 @@ resource "sandbox" "lab" {
 	l.equal("the database's answer", l.Sh("the-app", "wget -qO- db:8080/who"), "db")
 	l.equal("the application's answer", l.Sh("the-db", "wget -qO- the-app:8080/who"), "app")
 	l.CLI("exec", "the-app", "wget", "-qO-", "nobody:8080").Fails("bad address")
-	network := l.kubectl("get", "pods", "--selector=terraform-provider-sandbox/isolated=true,terraform-provider-sandbox/role=run",
+	network := l.Kubectl("get", "pods", "--selector=terraform-provider-sandbox/isolated=true,terraform-provider-sandbox/role=run",
 		`--output=jsonpath={.items[1].metadata.labels.terraform-provider-sandbox/network}`).OK().Line()
 	l.equal("the policies", l.allowed(), fmt.Sprintf("in: run %s, run %[1]s\nout: run %[1]s, run %[1]s\n", network))
 

@@ -60,21 +60,21 @@ func TestABudgetHoldsWithNoClientAndAPodsEndLosesNothing(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "baseline")
 	pod := l.create("--mode", "keep_alive", "--budget", "3s", "--memory", "64m", "--export", "/workspace/work=out", "--network", "bridge", "--port", "80:8080")
-	l.kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/"+pod).OK()
+	l.Kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/"+pod).OK()
 	l.CLI("ls").OK("stopped (budget)")
 	l.CLI("extend", l.Name, "1h").OK()
-	l.CLI("start", l.Name).OK("8080/tcp -> " + l.kubectl("get", "services", "--output=jsonpath={.items[0].spec.clusterIP}").OK().Line() + ":80")
+	l.CLI("start", l.Name).OK("8080/tcp -> " + l.Kubectl("get", "services", "--output=jsonpath={.items[0].spec.clusterIP}").OK().Line() + ":80")
 	l.WriteFile("eviction", `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "`+pod+`"}}`)
 	var want string
 	for name, end := range map[string]func(){
 		"evicted": func() {
-			l.kubectl("create", "--raw", "/api/v1/namespaces/"+l.namespace+"/pods/"+pod+"/eviction", "--filename", "eviction").OK()
-			l.kubectl("wait", "--for=delete", "pod/"+pod).OK()
+			l.Kubectl("create", "--raw", "/api/v1/namespaces/"+l.Namespace+"/pods/"+pod+"/eviction", "--filename", "eviction").OK()
+			l.Kubectl("wait", "--for=delete", "pod/"+pod).OK()
 		},
 		"killed": func() {
-			id := strings.TrimPrefix(l.kubectl("get", "pod", pod, "--output=jsonpath={.status.containerStatuses[0].containerID}").OK().Line(), "containerd://")
+			id := strings.TrimPrefix(l.Kubectl("get", "pod", pod, "--output=jsonpath={.status.containerStatuses[0].containerID}").OK().Line(), "containerd://")
 			l.Cluster("on", l.nodeOf(pod), "ctr", "--namespace=k8s.io", "task", "kill", "--signal=KILL", id).OK()
-			l.kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/"+pod).OK()
+			l.Kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/"+pod).OK()
 		},
 	} {
 		l.Sh(l.Name, "echo "+name+" >> work")
@@ -94,7 +94,7 @@ func TestABudgetHoldsWithNoClientAndAPodsEndLosesNothing(t *testing.T) {
 
 // nodeOf gives a node's number.
 func (l lab) nodeOf(pod string) string {
-	return strings.TrimPrefix(l.kubectl("get", "pod", pod, "--output=jsonpath={.spec.nodeName}").OK().Line(), "node")
+	return strings.TrimPrefix(l.Kubectl("get", "pod", pod, "--output=jsonpath={.spec.nodeName}").OK().Line(), "node")
 }
 
 func TestTheClassroomNeedsOnlyAnotherHost(t *testing.T) {

@@ -21,11 +21,11 @@ func TestWhatCannotStartIsReportedWithTheClustersReason(t *testing.T) {
 	with(`network = "host"`).Apply().Fails(`no sandbox_network is named "host"`)
 	with(`kubernetes = { storage_class = "absent" }`).Apply().Fails("Pod not scheduled", `"absent" not found`)
 	l.CLI("create", "--image", "localhost:1/absent:1").Fails("Image pull failed", "connection refused", "image_pull_secrets")
-	l.kubectl("create", "quota", "none", "--hard=persistentvolumeclaims=0").OK()
-	l.kubectl("wait", "--for=jsonpath={.status.hard.persistentvolumeclaims}=0", "quota/none").OK()
+	l.Kubectl("create", "quota", "none", "--hard=persistentvolumeclaims=0").OK()
+	l.Kubectl("wait", "--for=jsonpath={.status.hard.persistentvolumeclaims}=0", "quota/none").OK()
 	l.CLI("create", "--image", enginetest.Image).Fails("exceeded quota")
 	l.hasNothingLeft()
-	l.kubectl("delete", "rolebinding", "user").OK()
+	l.Kubectl("delete", "rolebinding", "user").OK()
 	enginetest.Eventually(t, "it names the Role", func() bool { return l.CLI("ls").Says("Ask for the Role") })
 }
 
@@ -35,21 +35,21 @@ func TestNoNetworkIsRefusedUntilTheClusterEnforcesIt(t *testing.T) {
 	l.Lab = l.With("SANDBOX_ALLOW_OPEN_NETWORK=")
 	create := []string{"create", "--image", enginetest.Image, "--mode", "stopped"}
 	l.CLI(create...).Fails("Network would be open", "still reached another")
-	l.kubectl("wait", "--for=delete", "pods", "--all").OK()
+	l.Kubectl("wait", "--for=delete", "pods", "--all").OK()
 
 	// The test stands in for a network plugin, and cuts off each pod that the policy selects.
 	creating := l.Start(enginetest.Binary, create...)
 	var selected []string
 	enginetest.Eventually(t, "the probe is under the policy", func() bool {
-		labels := l.kubectl("get", "networkpolicy", "--output=go-template={{range .items}}{{range $k, $v := .spec.podSelector.matchLabels}}{{$k}}={{$v}}{{end}}{{end}}").Line()
-		listed := l.kubectl("get", "pods", "--selector="+labels, `--output=jsonpath={range .items[*]}{.metadata.name} {.status.podIP} {end}`).Line()
+		labels := l.Kubectl("get", "networkpolicy", "--output=go-template={{range .items}}{{range $k, $v := .spec.podSelector.matchLabels}}{{$k}}={{$v}}{{end}}{{end}}").Line()
+		listed := l.Kubectl("get", "pods", "--selector="+labels, `--output=jsonpath={range .items[*]}{.metadata.name} {.status.podIP} {end}`).Line()
 		selected = strings.Fields(listed)
 		return strings.HasPrefix(listed, "sbx-probe")
 	})
 	l.Cluster("on", l.nodeOf(selected[0]), "sh", "-c",
 		`for ns in /run/netns/*; do if nsenter --net=$ns ip address | grep -qF " $0/"; then nsenter --net=$ns ip link set eth0 down; fi; done`, selected[1]).OK()
 	creating.Wait().OK().Lacks("open")
-	l.kubectl("get", "configmap", "sbx-isolation").OK()
+	l.Kubectl("get", "configmap", "sbx-isolation").OK()
 }
 
 // TestSilenceIsNeverAbsence takes the whole cluster, so it runs before the others.

@@ -14,7 +14,7 @@ func TestWalkthroughs(t *testing.T) {
 	for name, section := range enginetest.Walkthroughs(t, true) {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, "baseline")
-			l.With("SANDBOX_HOST=").WalkThrough(strings.ReplaceAll(section, "kubernetes://labs", "kubernetes://"+l.namespace))
+			l.With("SANDBOX_HOST=").WalkThrough(strings.ReplaceAll(section, "kubernetes://labs", "kubernetes://"+l.Namespace))
 			l.hasNothingLeft()
 		})
 	}

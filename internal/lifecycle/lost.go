@@ -53,7 +53,7 @@ func (m *Manager) lostProblem(s *sandbox.Sandbox) *problem.Problem {
 		fate = fmt.Sprintf("Its workspace still has %s, which can be exported and is still guarded. Its other files are lost.", s.Spec.Workdir)
 	}
 	return problem.New("Sandbox lost",
-		"The container of sandbox %s was removed outside the provider, as `docker rm` and `docker system prune` do. %s\n\n"+
+		"The container or claim of sandbox %s was removed outside the provider, as `docker rm`, `docker system prune` and `kubectl delete pvc` do. %s\n\n"+
 			"The next apply replaces it. If no state holds it:\n  %s", s.Label(), fate, m.commandLine("rm", s.ID, "--yes"))
 }
 

@@ -45,7 +45,7 @@ func (tx *txn) runSetup(ctx context.Context, secrets map[string]string) (err err
 			if ctx.Err() != nil {
 				failure.advice = "The next apply starts afresh."
 			}
-			return problem.New("Setup failed", "Setup script %d of sandbox %s %s\n\n%s Until then, `docker cp %s:PATH .` shows what it left.",
+			return problem.New("Setup failed", "Setup script %d of sandbox %s %s\n\n%s Until then its disk is kept: on Docker, `docker cp %s:PATH .` shows what it left.",
 				failure.number, tx.Label(), how, failure.advice, tx.Spec.Name).At("setup").Because(failure)
 		}
 	}

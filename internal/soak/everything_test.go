@@ -61,17 +61,13 @@ resource "sandbox_export" "branch" {
 // command line, so it serves for either back end. The directory, the remote and the host's state are on one small disk.
 type everything struct {
 	*site
-	wire      *wire
-	bucket    *storetest.Bucket
-	namespace string
+	wire   *wire
+	bucket *storetest.Bucket
 }
 
 func newEverything(t *testing.T, store *storetest.Server) everything {
 	e := everything{bucket: store.Bucket(t)}
-	l := enginetest.NewLab(t)
-	if enginetest.ClusterDir() != "" {
-		l, e.namespace = enginetest.NewClusterLab(t)
-	}
+	l := enginetest.NewLabOnEither(t)
 	l.Run("sh", "-ec", "mkdir disk; mount -t tmpfs -o size=16m none disk; git init -q --bare disk/origin.git").OK()
 	t.Cleanup(func() { _ = l.Command("umount", "--lazy", "disk").Run() })
 	e.site = newSite(t, l.With(storetest.Env(e.bucket.LeastRights())...).With("XDG_STATE_HOME="+l.Path("disk/state")), dice(t))
@@ -192,8 +188,8 @@ func (e everything) live(run func(verb string, command []string)) {
 	run("destroy", terraform("destroy"))
 	all(second)
 	e.requireNothingLeft()
-	if e.namespace != "" {
-		enginetest.Eventually(e.t, "the namespace is empty", func() bool { return e.LeftInCluster(e.namespace) == "" })
+	if e.Namespace != "" {
+		enginetest.Eventually(e.t, "the namespace is empty", func() bool { return e.LeftInCluster() == "" })
 	}
 }
 

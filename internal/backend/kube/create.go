@@ -131,7 +131,7 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 		Image: doc.Base.ID, NeverPull: config.Pull == spec.PullNever, HelperImage: b.options.HelperImage, Placement: config.Kubernetes.Over(b.options.Defaults),
 		RunAs: runAs, Dirs: dirsToKeep(doc, runAs != ""), Volume: doc.Disk.Workdir, Workdir: path.Clean(config.Workdir), User: doc.User(),
 	}
-	var from layout
+	var from part
 	if snapshot != "" {
 		if from, err = b.findSnapshot(ctx, snapshot); err != nil {
 			return err
@@ -143,18 +143,10 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 	if doc.Network.Private {
 		meta.Labels[networkKey] = hashed(config.Network)
 	}
-	claim, err := b.cluster.Claims().Create(ctx, b.newClaim(meta, config))
-	if err != nil {
-		return fmt.Errorf("making the claim of sandbox %s: %w", doc.Label(), err)
-	}
 	problem.Step(ctx, "making the disk of "+doc.Label())
-	if err := b.fill(ctx, claim, &l, from.Dirs); err != nil {
+	claim, err := b.makeDisk(ctx, b.newClaim(meta, config), &l, from)
+	if err != nil {
 		return err
-	}
-	if snapshot != "" {
-		if err := b.restore(ctx, b.diskOf(snapshot, from), b.diskOf(name, l)); err != nil {
-			return err
-		}
 	}
 	if l.Endpoints, err = b.publish(ctx, claim, config.Ports); err != nil {
 		return err
@@ -172,8 +164,22 @@ func (b *Backend) Create(ctx context.Context, _ backend.Record, doc *record.Sand
 	return err
 }
 
-// fill copies the image to a new claim, and completes its layout. The directories that a snapshot will fill are left empty.
-func (b *Backend) fill(ctx context.Context, claim *corev1.PersistentVolumeClaim, l *layout, later []string) error {
+// fillNew makes a claim, and gives it the image's files and then those of the snapshot, if there is one and the claim is not its clone.
+func (b *Backend) fillNew(ctx context.Context, wanted corev1.PersistentVolumeClaim, l *layout, from part) (*corev1.PersistentVolumeClaim, error) {
+	claim, err := b.cluster.Claims().Create(ctx, wanted)
+	if err != nil {
+		return nil, fmt.Errorf("making the claim %s: %w", wanted.Name, err)
+	}
+	wasFilled, err := b.fill(ctx, claim, l, from.Dirs)
+	// A provisioner may pass over a data source, and give an empty volume.
+	if isClone := wasFilled && wanted.Spec.DataSource != nil; err == nil && from.claim != nil && !isClone {
+		err = b.restore(ctx, b.diskOf(from.claim.Name, from.layout), b.diskOf(claim.Name, *l))
+	}
+	return claim, err
+}
+
+// fill copies the image to a new claim, and completes its layout. The directories that a snapshot will fill are only made.
+func (b *Backend) fill(ctx context.Context, claim *corev1.PersistentVolumeClaim, l *layout, later []string) (wasFilled bool, err error) {
 	seed := wire.Seed{All: l.RunAs == "" && later == nil, Dirs: l.Dirs, Empty: later}
 	if l.Volume != "" && later == nil {
 		seed.Workdir = l.Workdir
@@ -181,7 +187,7 @@ func (b *Backend) fill(ctx context.Context, claim *corev1.PersistentVolumeClaim,
 	argument, _ := json.Marshal(seed)
 	pod, err := b.newPod(ctx, claim.Name, claim.Labels[idKey], *l, wire.RoleSeed, string(argument))
 	if err != nil {
-		return err
+		return false, err
 	}
 	// A workspace's claim is mounted in any case, so that both are bound to one node.
 	if mount(&pod, claim.Name, "", wire.SeedRoot); l.Volume != "" {
@@ -191,7 +197,7 @@ func (b *Backend) fill(ctx context.Context, claim *corev1.PersistentVolumeClaim,
 	l.Dirs, l.ImageEnv = seeded.Dirs, slices.DeleteFunc(seeded.Env, func(variable string) bool {
 		return strings.HasPrefix(variable, "KUBERNETES_") || strings.HasPrefix(variable, "HOSTNAME=") || strings.HasPrefix(variable, "HOME=")
 	})
-	return err
+	return seeded.WasFilled, err
 }
 
 // publish makes a Service, which goes with the claim, and gives its addresses.

@@ -149,6 +149,16 @@ func (d *disk) Write(ctx context.Context, dir string, archive io.Reader, replace
 	return files.Write(ctx, dir, archive, replace, d.layout.kept())
 }
 
+// sync makes what was written to the claim outlast a crash of its node.
+func (d *disk) sync(ctx context.Context) error {
+	files, err := d.reach(ctx)
+	if err != nil {
+		return err
+	}
+	defer d.idle.put(d.name, files)
+	return files.Sync(ctx, d.layout.Dirs[0])
+}
+
 func (d *disk) Close(ctx context.Context) {
 	if !d.temporary {
 		return
@@ -165,7 +175,7 @@ func (d *disk) Close(ctx context.Context) {
 func (i *instance) OpenImage(ctx context.Context, doc *record.Sandbox) (backend.Disk, error) {
 	if snapshotName.MatchString(doc.Base.ID) {
 		l, err := i.findSnapshot(ctx, doc.Base.ID)
-		return i.diskOf(doc.Base.ID, l), err
+		return i.diskOf(doc.Base.ID, l.layout), err
 	}
 	l := i.layout
 	l.Image, l.Dirs, l.Volume = doc.Base.ID, nil, ""

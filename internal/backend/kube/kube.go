@@ -118,6 +118,7 @@ const (
 	networkKey  = prefix + "network"
 	layoutKey   = prefix + "layout"
 	historyKey  = prefix + "history"
+	noCloneKey  = prefix + "no-clone"
 )
 
 // The roles of objects, beside the kinds of record.

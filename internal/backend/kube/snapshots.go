@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-sandbox/internal/backend"
@@ -31,21 +32,27 @@ func (b *Backend) CreateVolume(ctx context.Context, workspaceID string, like spe
 	return meta.Name, err
 }
 
+// part is a snapshot, or a workspace's volume.
+type part struct {
+	layout
+	claim *corev1.PersistentVolumeClaim
+}
+
 // findSnapshot gives backend.ErrNotFound unless a part is whole.
-func (b *Backend) findSnapshot(ctx context.Context, name string) (layout, error) {
+func (b *Backend) findSnapshot(ctx context.Context, name string) (part, error) {
 	claim, err := b.cluster.Claims().Get(ctx, name)
 	l, whole := layoutOf(claim)
 	if err == nil && (!whole || claim.DeletionTimestamp != nil) {
 		err = backend.ErrNotFound
 	}
-	return l, err
+	return part{l, claim}, err
 }
 
 // OpenVolume implements backend.Snapshots.
 func (b *Backend) OpenVolume(ctx context.Context, name, at string) (backend.Disk, error) {
 	l, err := b.findSnapshot(ctx, name)
 	l.Volume, l.Workdir = name, at
-	return &disk{Backend: b, name: spec.NewID("sbx-volume"), layout: l, temporary: true}, err
+	return &disk{Backend: b, name: spec.NewID("sbx-volume"), layout: l.layout, temporary: true}, err
 }
 
 // Capture implements backend.Snapshots. The files pass through this process, so the two claims may be on any nodes.
@@ -70,14 +77,21 @@ func (b *Backend) Capture(ctx context.Context, of backend.Instance, what backend
 		return backend.Snapshot{}, err
 	}
 	var size int64
+	to := b.diskOf(claim.Name, l)
 	// The kubelet would make the directories itself, but as root's.
 	if l.RunAs != "" {
-		err = b.fill(ctx, claim, new(l), l.Dirs)
+		_, err = b.fill(ctx, claim, new(l), l.Dirs)
 	}
 	if err == nil {
-		size, err = copyDirs(ctx, from, b.diskOf(claim.Name, l), outermost(l.Dirs), func(name string) bool {
+		size, err = copyDirs(ctx, from, to, outermost(l.Dirs), func(name string) bool {
 			return slices.Contains(leaveOut, name) || hidden && name != l.Workdir && paths.IsUnder(name, l.Workdir)
 		})
+	}
+	if err == nil {
+		err = to.sync(ctx)
+	}
+	if err == nil {
+		err = b.releaseForCloning(ctx, claim.Name)
 	}
 	if err == nil {
 		_, err = b.cluster.Claims().Annotate(ctx, claim.Name, metav1.ObjectMeta{Annotations: l.annotation()})

@@ -95,6 +95,13 @@ func (f *Files) Stat(ctx context.Context, name string) (backend.FileInfo, error)
 	return backend.FileInfo{Size: reply.Size, Mode: reply.Mode, ModTime: time.Unix(0, reply.ModTime), LinkTarget: string(reply.LinkTarget)}, err
 }
 
+// Sync returns once the file system that has a path is on its device.
+func (f *Files) Sync(ctx context.Context, name string) error {
+	go func() { _ = f.request(wire.DiskRequest{Op: wire.DiskSync, Path: []byte(name)}) }()
+	_, err := f.reply(ctx)
+	return err
+}
+
 // Fingerprint is backend.Instance.Fingerprint.
 func (f *Files) Fingerprint(ctx context.Context, scope string) string {
 	go func() { _ = f.request(wire.DiskRequest{Op: wire.DiskScan, Path: []byte(scope)}) }()

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -37,6 +38,8 @@ func runDisk() int {
 			archive := io.TeeReader(&wire.FrameReader{From: in, Kind: wire.FrameStdin}, sum)
 			err = files.Unpacker{Dir: name, Replace: request.Replace, Kept: request.Kept}.Unpack(archive)
 			_, _ = io.Copy(io.Discard, archive)
+		} else if request.Op == wire.DiskSync {
+			err = syncFileSystem(name)
 		} else if request.Op == wire.DiskScan {
 			reply.Fingerprint, err = fingerprint(name)
 		} else if reply, err = describe(name); request.Op == wire.DiskOpen && err == nil && !reply.Absent {
@@ -49,6 +52,19 @@ func runDisk() int {
 		}
 		_ = wire.WriteJSON(out, wire.FrameResult, reply)
 	}
+}
+
+func syncFileSystem(name string) error {
+	dir, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// Package syscall has no name for syncfs on amd64.
+	if _, _, errno := syscall.Syscall(map[string]uintptr{"amd64": 306, "arm64": 267}[runtime.GOARCH], dir.Fd(), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 func describe(name string) (wire.DiskReply, error) {
@@ -72,6 +88,8 @@ func runSeed(argument string) int {
 		seed.Dirs = append(seed.Dirs, imageDirs()...)
 	}
 	seeded := wire.Seeded{User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Env: os.Environ()}
+	have, _ := os.ReadDir(wire.SeedRoot + "/root")
+	seeded.WasFilled = len(have) > 0
 	for _, dir := range append(seed.Dirs, seed.Empty...) {
 		if err == nil {
 			dir, err = files.Resolve(dir)

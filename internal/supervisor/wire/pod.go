@@ -67,6 +67,8 @@ type Seeded struct {
 	Dirs []string `json:"dirs"`
 	User string   `json:"user"`
 	Env  []string `json:"env"`
+	// WasFilled says that the claim had a sandbox's files already, as a clone does.
+	WasFilled bool `json:"was_filled,omitempty"`
 }
 
 // FrameDisk has a DiskRequest, and is answered by a FrameResult with a DiskReply.
@@ -84,6 +86,8 @@ const (
 	DiskWrite DiskOp = "write"
 	// DiskScan is answered with what RoleScan would print.
 	DiskScan DiskOp = "scan"
+	// DiskSync is answered once the file system that has the path is on its device.
+	DiskSync DiskOp = "sync"
 )
 
 // DiskRequest is one call of a backend.Disk.

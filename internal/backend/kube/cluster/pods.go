@@ -166,6 +166,8 @@ func (c *Cluster) whyNotStarted(ctx context.Context, pod *corev1.Pod, waited tim
 		switch {
 		case event.Reason == "TriggeredScaleUp" || event.Reason == "Provisioning" && waited < c.Timeout:
 			underWay++
+		case event.Reason == "ProvisioningFailed" && strings.Contains(event.Message, "does not support"):
+			return fail("Pod not scheduled", event.Message, "Choose another storage_class.")
 		case event.Reason == "Pulling":
 			pulls++
 		case event.Reason == "Pulled" && !strings.Contains(event.Message, "already present"):
