@@ -40,6 +40,7 @@ func TestAGitExportReadsTheWholeDiskOnlyWhenItMust(t *testing.T) {
 	l.Docker("exec", "--detach", "--user", "2000", l.Name, "sleep", "600").OK()
 	pushes("until ps | grep -q 'sleep [6]00'; do sleep 0.1; done; echo 4 > file", "file", "4", true)
 
+	l.CLI("stop", l.Name).OK()
 	l.Edit(`"keep_alive"`, `"stopped"`).Apply().OK()
 	watched.Plan().OK()
 	equal(t, "the copies in a plan of the stopped sandbox", copies.Load(), 0)

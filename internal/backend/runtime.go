@@ -73,6 +73,8 @@ type State struct {
 	ExitCode              int
 	// EndUnknown says that the back end found the latest run dead, so that FinishedAt is later than its real end.
 	EndUnknown bool
+	// LogCommand is the back end's own command that shows what the latest run printed.
+	LogCommand string
 	// Endpoints maps "8080/tcp" to "127.0.0.1:49153".
 	Endpoints map[string]string
 }

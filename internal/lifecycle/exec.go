@@ -142,8 +142,8 @@ func (m *Manager) startAwake(ctx context.Context, wake wakeFunc, c *Command, sta
 			return nil, err
 		}
 		if attempt == 30 || attempt >= 3 && !stopped {
-			return nil, fmt.Errorf("sandbox %s stops as soon as it starts (%w). Check its memory limit, its runtime, and `docker logs` or `kubectl logs`",
-				s.Label(), cause)
+			return nil, fmt.Errorf("sandbox %s stops as soon as it starts (%w). Check its memory limit, its runtime and `%s`",
+				s.Label(), cause, s.State.LogCommand)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (m *Manager) Start(ctx context.Context, id string) (*sandbox.Sandbox, error
 			}
 		}
 		return problem.New("Sandbox did not start", "Sandbox %s stops as soon as it starts. "+
-			"Check its memory limit and its runtime, and what it printed, with `docker logs` or `kubectl logs`.", tx.Label())
+			"Check its memory limit and its runtime. For what it printed:\n  %s", tx.Label(), tx.State.LogCommand)
 	})
 	if err == nil {
 		err = m.checkService(ctx, s)

@@ -67,6 +67,7 @@ func (r *stored) inspect(ctx context.Context) (*instance, error) {
 	i.state = backend.State{
 		ID: string(claim.UID), Running: i.pod != nil, Dead: !whole || claim.DeletionTimestamp != nil && i.pod == nil,
 		StartedAt: h.StartedAt, FinishedAt: h.FinishedAt, ExitCode: h.ExitCode,
+		LogCommand: "kubectl logs --namespace " + r.options.Namespace + " " + claim.Name,
 	}
 	if i.pod != nil {
 		i.state.Endpoints = l.Endpoints

@@ -57,7 +57,7 @@ func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
 	found := &Container{
 		State: backend.State{
 			ID: raw.ID, Running: raw.State.Running || raw.State.Paused || raw.State.Status == "stopping",
-			Paused: raw.State.Paused, Dead: raw.State.Dead,
+			Paused: raw.State.Paused, Dead: raw.State.Dead, LogCommand: "docker logs " + raw.ID,
 			StartedAt: engineTime(raw.State.StartedAt), FinishedAt: engineTime(raw.State.FinishedAt),
 			ExitCode: raw.State.ExitCode, EndUnknown: raw.State.ExitCode == foundDead, Endpoints: map[string]string{},
 		},
