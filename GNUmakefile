@@ -8,6 +8,8 @@ TERRAFORM ?=
 TESTARGS ?=
 # Flags for the benchmarks, such as BENCHARGS='-run debian'.
 BENCHARGS ?=
+# What `make cross` builds for, such as PLATFORMS='darwin/arm64'. The default is each release platform.
+PLATFORMS ?=
 
 BINARY := bin/terraform-provider-sandbox
 RACE_BINARY := bin/race/terraform-provider-sandbox
@@ -36,7 +38,7 @@ build: supervisor
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o $(BINARY) .
 
 cross: build
-	scripts/cross.sh
+	scripts/cross.sh $(PLATFORMS)
 
 install: build
 	$(BINARY) install
@@ -98,4 +100,5 @@ bench-kubernetes: build
 soak: build
 	SANDBOX_SOAK=full go test -count=1 -timeout 3h -v -run '^TestModel$$' $(TESTARGS) ./internal/lifecycle
 	SANDBOX_SOAK=full $(WITH_TOOLS_AND_ENGINE) go test -count=1 -timeout 3h $(TESTARGS) ./internal/soak
-	SANDBOX_SOAK=full VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go test -count=1 -timeout 3h -run '^TestEverything' $(TESTARGS) ./internal/soak
+	SANDBOX_SOAK=full VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go test -count=1 -timeout 3h -parallel 4 -run '^TestEverything' $(TESTARGS) ./internal/soak
+	$(MAKE) test-core-kubernetes

@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
-# Compiles and links the provider for each platform in .goreleaser.yml but this
-# machine's, which `make cross` has built already. It keeps no binary.
+# Compiles and links the provider for other platforms, and keeps no binary.
+#
+#   cross.sh [OS/ARCH...]
+#
+# The default is each one in .goreleaser.yml.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 cd "$repo"
@@ -10,16 +13,17 @@ listed() {
   sed -nE "s/^ +$1: \[(.*)\]$/\1/p" .goreleaser.yml | tr -d , | grep . || die ".goreleaser.yml has no line \"$1: [...]\""
 }
 
-systems=$(listed goos)
-architectures=$(listed goarch)
-built=$(go env GOOS)/$(go env GOARCH)
+if (($# == 0)); then
+  systems=$(listed goos)
+  architectures=$(listed goarch)
+  for os in $systems; do for arch in $architectures; do set -- "$@" "$os/$arch"; done; done
+fi
 
-for os in $systems; do
-  for arch in $architectures; do
-    [[ $os/$arch != "$built" ]] || continue
-    say "compiling for $os/$arch"
-    # Every dependency is compiled again for each platform, and never run, so optimising would only cost time.
-    CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
-      go build -tags prebuilt -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null .
-  done
+for platform; do
+  # `make cross` has built this machine's already.
+  [[ $platform != "$(go env GOOS)/$(go env GOARCH)" ]] || continue
+  say "compiling for $platform"
+  # Every dependency is compiled again for each platform, and never run, so optimising would only cost time.
+  CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
+    go build -tags prebuilt -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null .
 done

@@ -27,7 +27,7 @@ jobs:
       # Root, because the make targets install packages, and some tests start an engine or an sshd of their own.
       - run: sudo --preserve-env env "PATH=$RUNNER_TEMP/bin:$PATH" .ci/run
 
-  # .ci/run compiles for every platform. This also packs the archives, as a release would.
+  # This compiles for every platform and packs the archives, as a release would.
   package:
     runs-on: ubuntu-latest
     timeout-minutes: 30

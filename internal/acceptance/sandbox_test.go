@@ -54,9 +54,10 @@ resource "sandbox_export" "conf" {
 
 	equal(t, "what a command sees", l.Sh(id, `echo "$(id -un) $PWD $GREETING $(cat /mnt/shared/input) $(stat -c '%U %a' conf conf/app.ini | xargs)"; touch mine`),
 		`app /srv/deep/work it's $HOME; "here" from the host app 755 app 600`)
-	equal(t, "the restrictions", l.Sh(id, `grep -E 'CapBnd|NoNewPrivs' /proc/self/status | xargs`), "CapBnd: 0000000000000000 NoNewPrivs: 1")
+	equal(t, "the restrictions", l.Sh(id, `grep -E 'CapPrm|NoNewPrivs' /proc/self/status | xargs`), "CapPrm: 0000000000000000 NoNewPrivs: 1")
 	var published string
 	if onDocker() {
+		equal(t, "the bounding set", l.Sh(id, `grep CapBnd /proc/self/status | xargs`), "CapBnd: 0000000000000000")
 		l.CLI("exec", id, "--user=0", "--", "touch", "/mnt/shared/output").Fails("Read-only")
 		equal(t, "the label", l.Inspect(l.Name).Config.Labels["team"], "a b")
 		published = l.Docker("port", l.Name, "8080/tcp").OK("127.0.0.1:").Line()

@@ -18,7 +18,7 @@ func TestWhatCannotStartIsReportedWithTheClustersReason(t *testing.T) {
 }`
 	with := func(more string) *enginetest.Lab { return l.Config(config).Edit("# more", more) }
 	with(`mounts = [{ source = "/", target = "/host" }]`).Plan().Fails("Mounts cannot be used on Kubernetes")
-	with(`network = "host"`).Apply().Fails(`no sandbox_network is named "host"`)
+	with(`network = "other"`).Apply().Fails(`no sandbox_network is named "other"`)
 	with(`kubernetes = { storage_class = "absent" }`).Apply().Fails("Pod not scheduled", `"absent" not found`)
 	l.CLI("create", "--image", "localhost:1/absent:1").Fails("Image pull failed", "connection refused", "image_pull_secrets")
 	l.Kubectl("create", "quota", "none", "--hard=persistentvolumeclaims=0").OK()

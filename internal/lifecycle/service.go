@@ -15,10 +15,21 @@ import (
 	"terraform-provider-sandbox/internal/text"
 )
 
-// awaitReady waits for the end of the present run's probe, if that has not ended.
-func (m *Manager) awaitReady(ctx context.Context, s *sandbox.Sandbox) error {
-	if _, ended := s.Readiness(); s.Spec.Ready == nil || !s.State.Running || ended {
+// awaitProbe is awaitReady for a sandbox that another run started. Once its probe has failed, users are let in to see why.
+func (m *Manager) awaitProbe(ctx context.Context, s *sandbox.Sandbox) error {
+	if _, ended := s.Readiness(); ended {
 		return nil
+	}
+	return m.awaitReady(ctx, s)
+}
+
+// awaitReady gives the outcome of the present run's probe, which may have ended already.
+func (m *Manager) awaitReady(ctx context.Context, s *sandbox.Sandbox) error {
+	outcome, ended := s.Readiness()
+	if s.Spec.Ready == nil || !s.State.Running || outcome.Kind == record.Ready {
+		return nil
+	} else if ended {
+		return notReady(s, outcome)
 	}
 	problem.Step(ctx, "waiting for "+s.Label()+" to be ready")
 	// The supervisor keeps the time. This is for one that has hung, or whose word has left a long journal.
@@ -28,7 +39,6 @@ func (m *Manager) awaitReady(ctx context.Context, s *sandbox.Sandbox) error {
 		return nil
 	}
 	var now *sandbox.Sandbox
-	var outcome record.Event
 	err := poll.Until(ctx, 50*time.Millisecond, patience, func() (ended bool, err error) {
 		if now, err = m.observeUnlocked(ctx, s.ID); err != nil {
 			return false, err
@@ -44,6 +54,10 @@ func (m *Manager) awaitReady(ctx context.Context, s *sandbox.Sandbox) error {
 	case outcome.Kind == "":
 		outcome.Reason = fmt.Sprintf("it stopped (%s)", now.StopReason())
 	}
+	return notReady(s, outcome)
+}
+
+func notReady(s *sandbox.Sandbox, outcome record.Event) error {
 	return problem.New("Sandbox not ready", "Sandbox %s did not become ready: %s.%s\n\nCorrect the service or the check, or raise ready.timeout, which is %s.",
 		s.Label(), text.Line(outcome.Reason), output.Quote("the service's output", outcome.Detail), s.Spec.Ready.Timeout).At("ready")
 }

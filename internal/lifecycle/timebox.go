@@ -82,7 +82,7 @@ func (m *Manager) changeTimebox(ctx context.Context, id string, next func(contex
 	})
 	if err == nil {
 		m.holdPresence(s)
-		err = m.awaitReady(ctx, s)
+		err = m.awaitProbe(ctx, s)
 	}
 	return s, err
 }

@@ -20,6 +20,10 @@ import (
 // stops meanwhile, its supervisor refuses the command and the caller tries again.
 func (m *Manager) wake(ctx context.Context, id string) (*sandbox.Sandbox, error) {
 	s, err := m.observeOwn(ctx, id)
+	await := m.awaitProbe
+	if err == nil && !s.State.Running {
+		await = m.awaitReady
+	}
 	if err == nil && (!s.State.Running || !s.HasDisk() || s.State.Paused || s.Spent() || m.lacksGateway(ctx, s)) {
 		s, err = m.withLock(ctx, id, func(ctx context.Context, tx *txn) error { return tx.wake(ctx, false) })
 	}
@@ -28,7 +32,7 @@ func (m *Manager) wake(ctx context.Context, id string) (*sandbox.Sandbox, error)
 	}
 	m.run.NoteDisk(id, s.Disk.ID)
 	m.holdPresence(s)
-	return s, m.awaitReady(ctx, s)
+	return s, await(ctx, s)
 }
 
 // Start wakes a sandbox for one warm window.

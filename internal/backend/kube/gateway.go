@@ -154,7 +154,7 @@ func (g gateway) Start(ctx context.Context) error {
 		return err
 	}
 	if _, err = g.cluster.Pods().Annotate(ctx, i.name, metav1.ObjectMeta{Annotations: map[string]string{gatewayKey: address}}); err == nil {
-		g.awaitShown(ctx, i.name, wire.GatewayFile, address)
+		err = g.awaitShown(ctx, i.name, wire.GatewayFile, func(pod *corev1.Pod) string { return pod.Annotations[gatewayKey] })
 	}
 	return err
 }

@@ -118,6 +118,7 @@ const (
 	networkKey  = prefix + "network"
 	layoutKey   = prefix + "layout"
 	historyKey  = prefix + "history"
+	reminderKey = prefix + "reminder"
 	noCloneKey  = prefix + "no-clone"
 )
 

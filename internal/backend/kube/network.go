@@ -120,7 +120,8 @@ func (b *Backend) announce(ctx context.Context, pod *corev1.Pod, names []string)
 		if errors.Is(err, backend.ErrNotFound) {
 			return nil
 		} else if err == nil && isRunning(told) {
-			b.awaitShown(ctx, name, wire.PeersFile, " "+pod.Status.PodIP+`"`)
+			// A member that is slow to hear of this one is no reason for this one not to start.
+			_ = b.awaitShown(ctx, name, wire.PeersFile, func(*corev1.Pod) string { return " " + pod.Status.PodIP + `"` })
 		}
 		return err
 	}

@@ -23,7 +23,6 @@ import (
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/spec"
-	"terraform-provider-sandbox/internal/supervisor/client"
 	"terraform-provider-sandbox/internal/supervisor/payload"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 	"terraform-provider-sandbox/internal/text"
@@ -178,32 +177,6 @@ func (b *Backend) runPod(ctx context.Context, doc *record.Sandbox, l layout, pol
 		c.SecurityContext.AllowPrivilegeEscalation, c.SecurityContext.Capabilities = new(!config.NoNewPrivileges), capabilitiesOf(doc)
 	}
 	return pod, err
-}
-
-// show has files in a directory follow annotations, by their keys. An empty key stands for all.
-// A ConfigMap's file would follow a change a minute late, and an annotation's does within a second.
-func show(pod *corev1.Pod, dir string, keys map[string]string) {
-	var items []corev1.DownwardAPIVolumeFile
-	for _, file := range slices.Sorted(maps.Keys(keys)) {
-		field := "metadata.annotations"
-		if keys[file] != "" {
-			field += "['" + keys[file] + "']"
-		}
-		items = append(items, corev1.DownwardAPIVolumeFile{Path: path.Base(file), FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}})
-	}
-	name, c := fmt.Sprint("shown-", len(pod.Spec.Volumes)), &pod.Spec.Containers[0]
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: items}}})
-	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
-}
-
-func showPolicy(pod *corev1.Pod, policy string) {
-	pod.Annotations[policyKey] = policy
-	show(pod, wire.RecordDir, map[string]string{wire.Slots[0]: policyKey})
-}
-
-// awaitShown waits for a file of show to have a text. It only saves the next step from coming too early, so a failure is none.
-func (b *Backend) awaitShown(ctx context.Context, pod, file, text string) {
-	_, _ = client.New(spawner{Cluster: b.cluster, pod: pod}).Ask(ctx, wire.RoleAwait, file+" "+text)
 }
 
 func isRunning(pod *corev1.Pod) bool {

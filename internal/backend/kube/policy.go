@@ -35,40 +35,44 @@ func egressOf(policy string) *wire.Egress {
 	return parsed.Egress
 }
 
-// passOn gives a run's pod a policy, unless it has a later one. New egress rules and secrets hold when it returns.
+// passOn gives a run's pod a policy, unless it has a later one. The policy holds when it returns.
 func (b *Backend) passOn(ctx context.Context, run *corev1.Pod, policy string) error {
 	if run == nil || run.Labels[roleKey] != roleRun {
 		return nil
 	}
 	have, _ := parsePolicy(run.Annotations[policyKey])
-	if wanted, _ := parsePolicy(policy); have >= wanted || reflect.DeepEqual(egressOf(policy), egressOf(run.Annotations[policyKey])) {
-		return b.setPolicy(ctx, run, policy)
+	if wanted, _ := parsePolicy(policy); have >= wanted {
+		return nil
 	}
 	// The gateway goes first, so that the run's pod is behind for as long as anything is.
-	gateway, err := b.cluster.Pods().Find(ctx, gatewayName(run.Labels[idKey]))
-	if err == nil {
-		err = b.setPolicy(ctx, gateway, policy)
-	}
-	if err == nil {
-		err = b.setPolicy(ctx, run, policy)
-	}
-	header, _, _ := strings.Cut(policy, "\n")
-	for _, pod := range []*corev1.Pod{gateway, run} {
-		if err == nil && isRunning(pod) {
-			b.awaitShown(ctx, pod.Name, path.Join(wire.RecordDir, wire.Slots[0]), header)
+	if !reflect.DeepEqual(egressOf(policy), egressOf(run.Annotations[policyKey])) {
+		gateway, err := b.cluster.Pods().Find(ctx, gatewayName(run.Labels[idKey]))
+		if err == nil {
+			err = b.setPolicy(ctx, gateway, policy)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return b.setPolicy(ctx, run, policy)
+}
+
+// policyHeader tells the policy of a pod from any other.
+func policyHeader(pod *corev1.Pod) string {
+	header, _, _ := strings.Cut(pod.Annotations[policyKey], "\n")
+	return header
 }
 
 func (b *Backend) setPolicy(ctx context.Context, pod *corev1.Pod, policy string) error {
 	wanted, _ := parsePolicy(policy)
 	for pod != nil && pod.Labels[roleKey] != roleHelper && !hasEnded(pod) {
-		if have, _ := parsePolicy(pod.Annotations[policyKey]); have >= wanted {
-			return nil
+		var err error
+		if have, _ := parsePolicy(pod.Annotations[policyKey]); have < wanted {
+			_, err = b.cluster.Pods().Annotate(ctx, pod.Name, metav1.ObjectMeta{ResourceVersion: pod.ResourceVersion, Annotations: map[string]string{policyKey: policy}})
 		}
-		_, err := b.cluster.Pods().Annotate(ctx, pod.Name, metav1.ObjectMeta{ResourceVersion: pod.ResourceVersion, Annotations: map[string]string{policyKey: policy}})
-		if !errors.Is(err, cluster.ErrConflict) && !errors.Is(err, backend.ErrNotFound) {
+		if err == nil {
+			return b.awaitShown(ctx, pod.Name, path.Join(wire.RecordDir, wire.Slots[0]), policyHeader)
+		} else if !errors.Is(err, cluster.ErrConflict) && !errors.Is(err, backend.ErrNotFound) {
 			return err
 		} else if pod, err = b.cluster.Pods().Find(ctx, pod.Name); err != nil {
 			return err

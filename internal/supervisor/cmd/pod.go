@@ -97,8 +97,9 @@ func runReach(address string) int {
 
 func runAwait(argument string) int {
 	name, text, _ := strings.Cut(argument, " ")
-	for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(20 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < 2*time.Second; time.Sleep(20 * time.Millisecond) {
 		if content, _ := os.ReadFile(name); strings.Contains(string(content), text) {
+			fmt.Print(wire.Shown)
 			return 0
 		}
 	}

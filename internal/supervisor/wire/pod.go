@@ -21,9 +21,12 @@ const (
 	RoleSeed = "seed"
 	// RoleReach prints "reached" if its argument, an address, accepts a connection, and otherwise "blocked".
 	RoleReach = "reach"
-	// RoleAwait takes a file, a space and a text. It ends once the file has the text, or after ten seconds.
+	// RoleAwait takes a file, a space and a text. It prints Shown once the file has the text, and gives up after two seconds.
 	RoleAwait = "await"
 )
+
+// Shown is the answer of RoleAwait.
+const Shown = "shown"
 
 // Framed, as the only argument after a terminal's ID, has it make a terminal of its own and speak as RoleRun does.
 const Framed = "--framed"
