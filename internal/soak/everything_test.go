@@ -24,7 +24,7 @@ provider "sandbox" {
 resource "sandbox_template" "base" {
   name  = local.name
   image = local.image
-  setup = ["echo once >> /opt/prepared"]
+  setup = ["mkdir -p /opt; echo once >> /opt/prepared"]
 }
 resource "sandbox" "lab" {
   name        = local.name
@@ -153,6 +153,9 @@ func TestEverythingAtOnceSurvivesEachHarm(t *testing.T) {
 					steps[verb] = e.wire.steps.Load()
 				})
 			})
+			if len(steps) < len(verbs) {
+				t.Fatal("the rehearsal failed")
+			}
 			e := newEverything(t, store)
 			e.live(func(verb string, command []string) {
 				if verb != harmed {
