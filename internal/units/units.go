@@ -91,17 +91,5 @@ func ParseSize(s string) (int64, error) {
 	return n, nil
 }
 
-// FormatSize spells n exactly, in a way that ParseSize reads.
-func FormatSize(n int64) string {
-	unit := ""
-	for _, next := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if n == 0 || n%1024 != 0 {
-			break
-		}
-		n, unit = n/1024, next
-	}
-	return strconv.FormatInt(n, 10) + unit
-}
-
 // RoughSize spells n for reading at a glance.
 func RoughSize(n int64) string { return dockerunits.BytesSize(float64(n)) }

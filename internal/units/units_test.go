@@ -79,12 +79,3 @@ func TestParseSizeRefusesWhatIsNotASize(t *testing.T) {
 		}
 	}
 }
-
-func TestFormatSizeIsExact(t *testing.T) {
-	for n, want := range map[int64]string{0: "0", 1025: "1025", 1 << 10: "1KiB", 1536 << 20: "1536MiB", 32 << 30: "32GiB"} {
-		got := FormatSize(n)
-		if back, err := ParseSize(got); got != want || back != n || err != nil {
-			t.Errorf("FormatSize(%d) = %q, which reads as %d, %v; want %q", n, got, back, err, want)
-		}
-	}
-}

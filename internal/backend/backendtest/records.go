@@ -130,3 +130,19 @@ func testSilentClient(f *fixture) {
 	f.is("a late Delete", late.Delete(f.ctx), problem.ErrLockLost)
 	equal(f, "the document", f.get(b.record), "taken")
 }
+
+// testSweep leaves a lock that no later run wants. Until it is swept, gc takes the record for one that is being worked on.
+func testSweep(f *fixture) {
+	r := f.newRecord(backend.KindSandbox)
+	sleeper, stall := f.harness.StallableClient(f.T, f.owner)
+	f.Cleanup(sleeper.Close)
+	f.lock(f.find(sleeper, r))
+	defer stall()()
+	f.await("the lock to be swept", func() bool {
+		_, err := f.client.SweepLocks(f.ctx, false)
+		f.ok(err)
+		locked, err := r.IsLocked(f.ctx)
+		f.ok(err)
+		return !locked
+	})
+}

@@ -31,6 +31,7 @@ func Run(t *testing.T, h Harness) {
 		"Records":       testRecords,
 		"Lock":          testLock,
 		"SilentClient":  testSilentClient,
+		"Sweep":         testSweep,
 		"Images":        testImages,
 		"Runs":          testRuns,
 		"Lease":         testLease,

@@ -241,7 +241,7 @@ func (b *Backend) ConfirmSnapshotLost(_ context.Context, kept string) error {
 func (b *Backend) ConfirmGone(ctx context.Context, id string) error {
 	claim, err := b.cluster.Claims().Find(ctx, diskName(id))
 	if claim != nil && claim.DeletionTimestamp == nil {
-		return problem.New("Record is gone", "The ConfigMap %s was deleted outside the provider, but the claim %s still has the sandbox's files. "+
+		return problem.New("Record not found", "The ConfigMap %s was deleted outside the provider, but the claim %s still has the sandbox's files. "+
 			"Save what you need from it, and then delete it with its pod.", id, claim.Name)
 	}
 	return err

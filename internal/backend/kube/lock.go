@@ -34,13 +34,14 @@ func annotationPath(key string) string {
 	return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
 }
 
-// Lock counts its own looks and not the time, so that an API server that is down makes nobody seem silent.
+// lookInterval is between two looks at a lock. A silence is counted in looks, so that an API server that is down makes nobody seem silent.
+const lookInterval = 200 * time.Millisecond
+
 func (r *stored) Lock(ctx context.Context) (backend.Lock, context.Context, error) {
-	const interval = 200 * time.Millisecond
 	l := &lock{record: r, token: spec.NewID("lock")}
 	var last string
 	var silent time.Duration
-	err := poll.Until(ctx, interval, poll.Forever, func() (bool, error) {
+	err := poll.Until(ctx, lookInterval, poll.Forever, func() (bool, error) {
 		found, err := r.read(ctx)
 		if err != nil {
 			return false, err
@@ -48,7 +49,7 @@ func (r *stored) Lock(ctx context.Context) (backend.Lock, context.Context, error
 		if sign := found.Annotations[holderKey] + found.Annotations[beatKey]; sign != last {
 			last, silent = sign, 0
 		}
-		if silent += interval; found.Annotations[holderKey] != "" && silent <= wire.ClientPatience {
+		if silent += lookInterval; found.Annotations[holderKey] != "" && silent <= wire.ClientPatience {
 			return false, nil
 		}
 		l.policy = found.Annotations[policyKey]
@@ -146,21 +147,4 @@ func (l *lock) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wire.ClientPatience)
 	defer cancel()
 	_ = l.patch(ctx, cluster.StepOf("add", annotationPath(holderKey), ""))
-}
-
-// SweepLocks implements backend.Runtime. A lock is no object here, and the next run takes over a dead one.
-// What killed runs leave is the pods of helpers.
-func (b *Backend) SweepLocks(ctx context.Context, dryRun bool) (collected []backend.Collected, err error) {
-	all, err := b.cluster.Pods().List(ctx, map[string]string{roleKey: roleHelper, ownerKey: hashed(b.options.Owner)})
-	for _, meta := range all {
-		pod, failure := b.cluster.Pods().Find(ctx, meta.Name)
-		if pod == nil || !hasEnded(pod) && (pod.Status.Phase != corev1.PodPending || b.cluster.Now().Sub(meta.CreationTimestamp.Time) < time.Hour) {
-			err = errors.Join(err, failure)
-			continue
-		} else if !dryRun {
-			err = errors.Join(err, b.cluster.Pods().Delete(ctx, anyVersion(meta)))
-		}
-		collected = append(collected, backend.Collected{Kind: "pod", Name: meta.Name})
-	}
-	return collected, err
 }

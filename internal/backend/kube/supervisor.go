@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/problem"
 	"terraform-provider-sandbox/internal/supervisor/payload"
 )
@@ -72,23 +70,4 @@ func (b *Backend) upload(ctx context.Context, program payload.Program) (names st
 		}
 	}
 	return names, nil
-}
-
-// SweepShared implements backend.Runtime. It removes the supervisors of other versions that no pod has.
-func (b *Backend) SweepShared(ctx context.Context, dryRun bool) (collected []backend.Collected, err error) {
-	all, err := b.cluster.ConfigMaps().List(ctx, map[string]string{roleKey: roleSupervisor})
-	for _, meta := range all {
-		version := meta.Labels[versionKey]
-		if version == payload.Version() {
-			continue
-		}
-		users, failure := b.cluster.Pods().List(ctx, map[string]string{versionKey: version})
-		if failure == nil && len(users) == 0 {
-			if collected = append(collected, backend.Collected{Kind: "supervisor", Name: meta.Name}); !dryRun {
-				failure = b.cluster.ConfigMaps().Delete(ctx, anyVersion(meta))
-			}
-		}
-		err = errors.Join(err, failure)
-	}
-	return collected, err
 }

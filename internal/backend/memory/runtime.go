@@ -88,7 +88,7 @@ func (c *Client) Create(ctx context.Context, r backend.Record, doc *record.Sandb
 		e := c.engine
 		for id, other := range e.machines {
 			if c.machine(id) != nil && (id == doc.ID || other.name == doc.Spec.Name) {
-				return problem.New("Name in use", "The name %q is taken by sandbox %s.", other.name, id).At("name")
+				return problem.New("Name already taken", "The name %q is taken by sandbox %s.", other.name, id).At("name")
 			}
 		}
 		m := &machine{
