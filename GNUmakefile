@@ -89,7 +89,7 @@ docs-check: build
 	$(MAKE) test-kubernetes TESTARGS='-run ^TestWalkthroughs'
 
 bench: build
-	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && \
+	peer=$$(scripts/tools.sh peer) && scripts/tools.sh debian >/dev/null && scripts/tools.sh first-release >/dev/null && \
 		minio=$$(scripts/tools.sh minio) && rclone=$$(scripts/tools.sh rclone) && PATH=$$PATH:$${minio%/*}:$${rclone%/*} \
 		SANDBOX_BENCH_PEER=$$peer $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
 	$(if $(BENCHARGS),,$(MAKE) bench-kubernetes)

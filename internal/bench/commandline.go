@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -25,6 +26,13 @@ func timing(l *enginetest.Lab, program string, args ...string) func() time.Durat
 	// The first run fills the caches.
 	l.Run(program, args...).OK()
 	return func() time.Duration { return timed(func() { l.Run(program, args...).OK() }) }
+}
+
+// startUp is what the libraries of Kubernetes and S3 cost a user who has neither. The first release had none of them.
+func startUp(r *run) []row {
+	l := enginetest.NewLab(r)
+	first := l.Run(filepath.Join(enginetest.Repo(), "scripts", "tools.sh"), "first-release").OK().Line()
+	return []row{r.inTurn(timing(l, enginetest.Binary, "--help"), timing(l, first, "--help")).addedRow("the program's start-up", "the first release", 5*time.Millisecond)}
 }
 
 func execBesideDocker(r *run) []row {

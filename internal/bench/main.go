@@ -45,6 +45,7 @@ var benchmarks = []benchmark{
 	{"memory-many", 1, func(r *run) []row { return exportAtScale(r, r.sizes.many) }},
 	{"supervisor", 1, idleSupervisor},
 	{"workspace", 1, warmWorkspace},
+	{"cli-start", 101, startUp},
 	{"cli-exec", 51, execBesideDocker},
 	{"cli-wake", 21, wakeBesideRun},
 	{"cli-ls", 7, listBesideDocker},
