@@ -58,7 +58,7 @@ func TestCoreTemplateIsSetUpOnceAndKeepsNothingOfItsBuild(t *testing.T) {
 	image := l.Attr("sandbox_template.course", "image_id")
 	if onDocker() {
 		l.CLI("exec", l.Name, "ls", "/sys/class/net").OK().Lacks("eth")
-		l.Docker("save", image).OK("installed").Lacks(secret, "/.sandbox-bin/supervisor", ".sandbox-bin/supervisor", "warm_window")
+		savedImage(l, image).OK("installed").Lacks(secret, "/.sandbox-bin/supervisor", ".sandbox-bin/supervisor", "warm_window")
 		l.Docker("history", "--no-trunc", image).OK().Lacks(secret, "supervisor")
 		l.Docker("inspect", image, l.Name).OK().Lacks(secret)
 	} else {
@@ -258,4 +258,9 @@ env        = { HOME = "/nowhere" }`).Apply().OK()
 		"NoNewPrivs: 1 NoNewPrivs: 1")
 	equal(t, "owners and HOME", l.Sh(l.Name, "echo $(stat -c %u made made/link /etc/passwd /usr) $HOME"), "4321 4321 0 0 /nowhere")
 	equal(t, "the owner on the host", l.Run("stat", "-c", "%u", "host/file").OK().Line(), owner)
+}
+
+// savedImage prints all that an image holds. With containerd's image store, its layers are compressed.
+func savedImage(l *lab, image string) enginetest.Result {
+	return l.Run("sh", "-ec", `cd "$0"; docker save "$1" | tar -x; find . -type f -exec gzip -dcf {} +`, l.T.TempDir(), image)
 }

@@ -72,7 +72,7 @@ func TestCoreWorkspaceKeepsTheDiskAndNothingOfTheOldSandbox(t *testing.T) {
 	equal(t, "snapshots", len(snapshots), 1)
 	if onDocker() {
 		equal(t, "the image's label", l.Inspect(l.Name).Config.Labels["from"], "image")
-		l.Docker("save", snapshots[0]).OK().Lacks(secret)
+		savedImage(l, snapshots[0]).OK().Lacks(secret)
 		l.Docker("inspect", l.Name).OK().Lacks(secret)
 	} else {
 		l.Run("tar", "-c", l.VolumeOf(path.Base(snapshots[0]))).OK("installed").Lacks(secret)

@@ -201,7 +201,10 @@ func (c *collector) clear(ctx context.Context, tx *txn) (err error) {
 			err = tx.remove(ctx)
 		}
 	case tx.Expired():
-		kind, err = "sandbox", stays(tx.Sandbox, tx.destroy(ctx))
+		// A destroy books the last runs in this host's journal alone, which the sandbox's owner may never see.
+		if kind, err = "sandbox", tx.save(ctx); err == nil {
+			err = stays(tx.Sandbox, tx.destroy(ctx))
+		}
 	case !tx.HasDisk():
 		err = tx.scrapInstance(ctx)
 	case tx.HasRun():

@@ -240,3 +240,14 @@ func TestAnEditMadeWhileFilesAreBeingUpdatedIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestARemovalWhoseAnswerIsLostKeepsTheUsedTime(t *testing.T) {
+	sequence := modelSequence{Sandboxes: []modelConfig{{Expires: true}}, Steps: []modelStep{
+		{Do: "declare", Path: "/workspace/out", When: "destroy", Skip: true},
+		{Do: "write", Path: "/workspace/out/a.txt"},
+		{Do: "sleep", NewRun: true, Seconds: 700},
+		{Do: "gc", Fault: modelFault{Kind: "outage", Call: "Instance.Remove", After: true}},
+		{Do: "gc"},
+	}}
+	synctest.Test(t, func(t *testing.T) { modelPlay(t, t.TempDir(), sequence) })
+}
