@@ -251,3 +251,15 @@ func TestARemovalWhoseAnswerIsLostKeepsTheUsedTime(t *testing.T) {
 	}}
 	synctest.Test(t, func(t *testing.T) { modelPlay(t, t.TempDir(), sequence) })
 }
+
+func TestAStalledResetLeavesTheDiskThatAnotherRunMadeMeanwhile(t *testing.T) {
+	for keepWorkdir := range 2 {
+		sequence := modelSequence{Sandboxes: []modelConfig{{File: 1}}, Unwarned: true, Steps: []modelStep{
+			{Do: "declare", Path: "/workspace", When: "apply"},
+			{Do: "reset", Slot: keepWorkdir, NewRun: true, Fault: modelFault{Kind: modelStall, Call: "Create", After: true}, Meanwhile: []modelStep{
+				{Do: "write", CLI: true, Path: "/workspace/out/a.txt"}, {Do: "write", CLI: true, Path: modelConfiguredFile},
+			}},
+		}}
+		synctest.Test(t, func(t *testing.T) { modelPlay(t, t.TempDir(), sequence) })
+	}
+}

@@ -90,6 +90,10 @@ func canStillWrite(err error) bool {
 // refresh inspects the instance again, keeping changes to the record that are not yet saved.
 func (tx *txn) refresh(ctx context.Context) error {
 	instance, err := tx.m.backend.Inspect(ctx, tx.record)
+	// A new instance may be that of a run which took over, and have work in it by now.
+	if err == nil && instance != nil && instance.State().ID != tx.State.ID {
+		err = tx.lock.Check(ctx)
+	}
 	if err != nil {
 		return err
 	}
