@@ -83,6 +83,13 @@ func (x *Exporter) examineTaken(ctx context.Context, decl record.Declaration, d 
 		decl.Receipt = result.Receipt
 		e = x.describe(decl)
 	}
+	// A copy that is found wanting is not compared with the sandbox, which may have nothing to take in its place.
+	for i, f := range result.Findings {
+		if err == nil && f.Status != guard.Stale && f.Status != guard.Unverified {
+			has, failure := hasContent(ctx, req, decl.Exclude)
+			result.Findings[i].Empty = !has && failure == nil
+		}
+	}
 	return e.With(result.Findings...), err
 }
 

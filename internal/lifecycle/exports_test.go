@@ -123,3 +123,17 @@ func TestRemedyWorksForAnInvisibleCharacterAndALostManifest(t *testing.T) {
 		l.blockedBy()
 	})
 }
+
+func TestALostCopyOfAPathThatIsEmptyNowHasARemedyThatWorks(t *testing.T) {
+	inLab(t, func(l *lab) {
+		l.create().ok()
+		l.exec("mkdir out; echo work > out/file").ok()
+		block := exportOf("/workspace/out")
+		block.Destination = l.path("copy")
+		l.declare(block).ok()
+		l.must(os.RemoveAll(l.path("copy")))
+		l.exec("rm out/file").ok()
+		l.cli("rm").blocked("missing").follow("there is nothing to export").ok()
+		l.cli("rm").ok()
+	})
+}
