@@ -51,11 +51,12 @@ func (b *Backend) awaitShown(ctx context.Context, name, file string, text func(*
 				"Check that node, and run again.", pod.Spec.NodeName, name)
 		}
 		answer, failure := client.New(spawner{Cluster: b.cluster, pod: name}).Ask(ctx, wire.RoleAwait, file+" "+text(pod))
-		if answer == wire.Shown {
+		switch {
+		case answer == wire.Shown:
 			return nil
-		} else if problem.Interrupted(ctx, failure) || errors.Is(failure, problem.ErrUnreachable) {
+		case problem.Interrupted(ctx, failure):
 			return failure
-		} else if failure != nil {
+		case failure != nil:
 			// The cluster notes a pod's end a moment after it has stopped answering.
 			if err := poll.Sleep(ctx, 500*time.Millisecond); err != nil {
 				return err
