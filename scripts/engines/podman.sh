@@ -11,6 +11,8 @@ engine_configure() {
   podman=$(realpath "$(command -v "$podman")")
   prefix=${podman%/bin/*}
   ln -s "$podman" "$state/podman"
+  # Without it, containers on a network do not find each other by name.
+  need /usr/lib/podman/aardvark-dns:aardvark-dns
   mkdir -p "$state/tmp" "$state/home/.config/containers"
   # Podman loads no image without a signature policy. This is the one that distributions ship.
   echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$state/home/.config/containers/policy.json"
@@ -35,7 +37,7 @@ lock_type = "file"
 tmp_dir = "$run/libpod"
 image_copy_tmp_dir = "$state/tmp"
 conmon_path = ["$prefix/bin/conmon", "/usr/bin/conmon"]
-helper_binaries_dir = ["$prefix/libexec/podman", "$prefix/lib/podman", "$prefix/bin"]
+helper_binaries_dir = ["$prefix/libexec/podman", "$prefix/lib/podman", "$prefix/bin", "/usr/lib/podman"]
 runtime = "runc"
 
 [engine.runtimes]
