@@ -54,7 +54,7 @@ func TestCoreTemplateIsSetUpOnceAndKeepsNothingOfItsBuild(t *testing.T) {
 	equal(t, "the sandbox's workdir", l.Attr("sandbox.lab", "workdir"), "/course")
 
 	const look = `echo more >> log; touch ~/file; echo $PWD $HOME $A $B $(id -u) $(cat main log /usr/tool) $TOKEN`
-	equal(t, "what the sandbox finds", l.Sh(l.Name, look), "/course /home/sandbox template sandbox 4321 one setup more installed")
+	equal(t, "what the sandbox finds", l.Sh(l.Name, look), "/course "+courseHome()+" template sandbox 4321 one setup more installed")
 	image := l.Attr("sandbox_template.course", "image_id")
 	if onDocker() {
 		l.CLI("exec", l.Name, "ls", "/sys/class/net").OK().Lacks("eth")
@@ -186,7 +186,7 @@ func TestForkAndReset(t *testing.T) {
 	twin := l.Name + "-twin"
 	l.CLI("fork", l.Name, "not a name").Exits(2)
 	l.CLI("fork", l.Name, twin).OK(twin)
-	equal(t, "the fork", l.Sh(twin, "echo twin >> notes; echo $(ls) $(cat notes) $B $HOME"), "log notes work twin sandbox /home/sandbox")
+	equal(t, "the fork", l.Sh(twin, "echo twin >> notes; echo $(ls) $(cat notes) $B $HOME"), "log notes work twin sandbox "+courseHome())
 	holds(t, l, l.Name, "/course/notes", "work\n")
 
 	l.Follow(l.CLI("reset", l.Name, "--keep-workdir").Exits(3, "no export"), "Export what matters").OK()
@@ -239,7 +239,11 @@ func TestResetKeepsAWorkdirThatIsAVolumeOrALink(t *testing.T) {
 
 	l.Edit("local.image", fmt.Sprintf("%q", image)).Apply().OK()
 	l.Sh(l.Name, work)
-	l.CLI("reset", l.Name, "--keep-workdir").OK()
+	if reset := l.CLI("reset", l.Name, "--keep-workdir"); enginetest.OnPodman() {
+		reset.Fails("Working directory cannot be kept")
+	} else {
+		reset.OK()
+	}
 	equal(t, "what was in a volume", l.Sh(l.Name, look), "b d work 2")
 }
 
@@ -263,4 +267,12 @@ env        = { HOME = "/nowhere" }`).Apply().OK()
 // savedImage prints all that an image holds. With containerd's image store, its layers are compressed.
 func savedImage(l *lab, image string) enginetest.Result {
 	return l.Run("sh", "-ec", `cd "$0"; docker save "$1" | tar -x; find . -type f -exec gzip -dcf {} +`, l.T.TempDir(), image)
+}
+
+// courseHome is that of a user whom the image lacks. Podman makes one up.
+func courseHome() string {
+	if enginetest.OnPodman() {
+		return "/course"
+	}
+	return "/home/sandbox"
 }

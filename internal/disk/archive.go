@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
-	"strings"
 	"time"
 
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/paths"
 )
 
 // visitTree streams a path, and names each entry relative to it: the path itself is "".
@@ -31,11 +30,7 @@ func visitTree(ctx context.Context, d backend.Disk, root string, visit func(stri
 		} else if err != nil {
 			return fmt.Errorf("reading %q: %w", root, err)
 		}
-		rel := path.Join("/", header.Name)[1:]
-		if root != "/" {
-			_, rel, _ = strings.Cut(rel, "/")
-		}
-		if err := visit(rel, header, archive); errors.Is(err, fs.SkipAll) {
+		if err := visit(paths.InArchive(root, header.Name), header, archive); errors.Is(err, fs.SkipAll) {
 			return nil
 		} else if err != nil {
 			return err

@@ -43,7 +43,7 @@ func CopyWorkdir(ctx context.Context, from, to backend.Disk, doc *record.Sandbox
 				return nil
 			}
 			if header.Name = name[1:]; header.Typeflag == tar.TypeLink {
-				header.Linkname = path.Join(target.Path, paths.RelativeTo(header.Linkname, path.Base(at.Path)))[1:]
+				header.Linkname = path.Join(target.Path, paths.InArchive(at.Path, header.Linkname))[1:]
 			}
 			if err := archive.WriteHeader(header); err != nil {
 				return err

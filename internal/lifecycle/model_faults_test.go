@@ -35,6 +35,7 @@ type modelTrap struct {
 	modelFault
 	meanwhile      []modelStep
 	stalled, woken chan struct{}
+	writesFiles    bool
 
 	mu     sync.Mutex
 	sprung bool
@@ -53,7 +54,7 @@ func (p *modelTrap) hook(client *memory.Client) memory.Hook {
 			return nil
 		}
 		// A write cannot be made conditional, so nothing covers the instant between the last check and it.
-		if call.Name == "Disk.Write" && !call.After && p.Kind == modelStall {
+		if p.Kind == modelStall && (call.Name == "Disk.Write" && !call.After || call.Name == "Lock.Check" && call.After && p.writesFiles) {
 			return nil
 		}
 		p.mu.Lock()

@@ -134,7 +134,8 @@ func (w *modelWorld) play(steps []modelStep) {
 			step.Meanwhile[j].Sandbox = i
 		}
 		if step.Fault.Kind != "" {
-			w.trap = &modelTrap{modelFault: step.Fault, meanwhile: step.Meanwhile, stalled: make(chan struct{}), woken: make(chan struct{})}
+			w.trap = &modelTrap{modelFault: step.Fault, meanwhile: step.Meanwhile, writesFiles: step.Do == "update",
+				stalled: make(chan struct{}), woken: make(chan struct{})}
 		}
 		if s := w.current[i]; s != nil {
 			w.act(s, step)

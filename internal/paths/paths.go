@@ -34,3 +34,13 @@ func Set(list []string) []string {
 	slices.Sort(set)
 	return slices.Compact(set)
 }
+
+// InArchive gives the path below root of what an engine's archive of root calls name, or "" for root itself. Names begin
+// with root's last element, except that Podman calls a volume of a stopped container "/", and what is in it "/name".
+func InArchive(root, name string) string {
+	rel := path.Join("/", name)[1:]
+	if root != "/" && !path.IsAbs(name) {
+		_, rel, _ = strings.Cut(rel, "/")
+	}
+	return rel
+}

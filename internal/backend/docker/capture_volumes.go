@@ -17,6 +17,7 @@ import (
 	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/paths"
+	"terraform-provider-sandbox/internal/problem"
 )
 
 // volumeLayers gives a layer with the volumes that are part of the disk, if there are any, since a commit leaves them out.
@@ -42,6 +43,9 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 			kept = append(kept, at)
 		}
 	}
+	if err := c.checkRestorable(ctx, kept); err != nil {
+		return nil, err
+	}
 	layer, err := c.spool.NewLayer(func(to io.Writer) error {
 		archive := tar.NewWriter(to)
 		for _, dir := range paths.Set(kept) {
@@ -56,6 +60,19 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 		return archive.Close()
 	})
 	return []layers.Layer{layer}, err
+}
+
+// checkRestorable refuses a snapshot for a sandbox's own reset, if its working directory could not be put back from it.
+func (c *capture) checkRestorable(ctx context.Context, volumes []string) error {
+	if info, err := c.engine.Info(ctx); err != nil || !info.OmitsMounts || c.For != c.Doc.ID {
+		return err
+	}
+	workdir, err := disk.RealPath(ctx, c.Disk(), c.Doc.Spec.Workdir)
+	if err == nil && slices.ContainsFunc(volumes, func(volume string) bool { return paths.IsUnder(volume, workdir) || paths.IsUnder(workdir, volume) }) {
+		return problem.New("Working directory cannot be kept", "The image of sandbox %s has a VOLUME in or above %s, and Podman cannot replace what is in one. "+
+			"Export the directory, reset without --keep-workdir, and copy it back.", c.Doc.Label(), c.Doc.Spec.Workdir)
+	}
+	return err
 }
 
 // copyParents keeps the owners and modes of the directories above a path, which a layer would otherwise reset.
@@ -96,7 +113,7 @@ func (c *capture) copyVolume(ctx context.Context, to *tar.Writer, dir string, mo
 		} else if err != nil {
 			return err
 		}
-		name, target := path.Join(path.Dir(dir), header.Name), path.Join(path.Dir(dir), header.Linkname)
+		name, target := path.Join(dir, paths.InArchive(dir, header.Name)), path.Join(dir, paths.InArchive(dir, header.Linkname))
 		if isLeftOut(name) || header.Typeflag == tar.TypeLink && isLeftOut(target) {
 			continue
 		}

@@ -85,7 +85,7 @@ func (e *Engine) ReadTar(ctx context.Context, id, path string) (archive io.ReadC
 // between the end of the container's process and the engine's noticing it.
 func (e *Engine) acrossAStop(ctx context.Context, read func() error) (failure error) {
 	answers := []error{problem.ErrUnreachable, backend.ErrInUse, backend.ErrNotFound, backend.ErrAbsent, backend.ErrNoUser}
-	err := WaitAWhile(ctx, 50*time.Millisecond, 3*time.Second, func() (bool, error) {
+	err := WaitAWhile(ctx, 50*time.Millisecond, 10*time.Second, func() (bool, error) {
 		failure = markBelowFile(markNoUser(read()))
 		if failure == nil || slices.ContainsFunc(answers, func(answer error) bool { return errors.Is(failure, answer) }) {
 			return true, nil
