@@ -49,6 +49,9 @@ resource "sandbox_exec" "plain" {
 	w.types("\x10\x11", "which goes on")
 	equal(t, "the exit code of leaving", w.exitCode(), 0)
 	l.Destroy().Fails("active session")
+	if enginetest.OnPodman() { // which does not finish a stop while output is waiting for that window
+		l.Must(asleep.command.Process.Kill())
+	}
 
 	w = join()
 	w.types("", "resized-4")

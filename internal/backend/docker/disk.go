@@ -36,7 +36,11 @@ func (i *instance) Disk() backend.Disk {
 func (i *instance) OpenImage(ctx context.Context, doc *record.Sandbox) (backend.Disk, error) {
 	volume := i.record.volume
 	volume.Stamp.Image = doc.Base.ID
-	return i.record.openView(ctx, engine.HolderSpec{Name: doc.ID + "-image", Volume: volume, Target: wire.RecordDir, ShowsImage: true})
+	holder := engine.HolderSpec{Name: doc.ID + "-image", Volume: volume, Target: wire.RecordDir, ShowsImage: true}
+	if doc.Base.ID == doc.KeptWorkdir {
+		holder.User = doc.User()
+	}
+	return i.record.openView(ctx, holder)
 }
 
 func (b *Backend) openView(ctx context.Context, holder engine.HolderSpec) (backend.Disk, error) {

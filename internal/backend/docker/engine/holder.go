@@ -48,6 +48,8 @@ type HolderSpec struct {
 	Target string
 	// ShowsImage says that the files of the volume's image will be read through the holder.
 	ShowsImage bool
+	// User is whom Podman gives as the owner of each file that is read. The default is root.
+	User string
 	// BeforeTakeover undoes what a dead run may have left half done.
 	BeforeTakeover func(context.Context) error
 }
@@ -196,7 +198,7 @@ func (e *Engine) createHolder(ctx context.Context, spec HolderSpec) (string, err
 	create := func(image string) (string, error) {
 		stamp := Stamp{Role: RoleHolder, ID: spec.Volume.Stamp.ID, Note: processSpace() + strconv.Itoa(os.Getpid())}
 		return e.create(ctx, spec.Name,
-			&container.Config{Image: image, Entrypoint: []string{"/never-started"}, User: "0", WorkingDir: "/", NetworkDisabled: true, Labels: e.labels(stamp, nil)},
+			&container.Config{Image: image, Entrypoint: []string{"/never-started"}, User: cmp.Or(spec.User, "0"), WorkingDir: "/", NetworkDisabled: true, Labels: e.labels(stamp, nil)},
 			&container.HostConfig{NetworkMode: NoNetwork, Mounts: e.mounts([]Mount{{Volume: spec.Volume.Name, Target: spec.Target}})}, nil)
 	}
 	if image := spec.Volume.Stamp.Image; image != "" && (spec.ShowsImage || e.suitsHolders(ctx, image)) {
