@@ -33,7 +33,11 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 	if !slices.ContainsFunc(targets, isKept) {
 		return nil, nil
 	}
-	var kept, mounts []string
+	info, err := c.engine.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var kept, mounts, unfilled []string
 	for _, target := range targets {
 		at, err := disk.RealPath(ctx, c.Disk(), target)
 		if err != nil {
@@ -42,16 +46,22 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 		if mounts = append(mounts, at); isKept(target) {
 			kept = append(kept, at)
 		}
+		// Podman copies the image's files to a volume only at the first start.
+		if info.OmitsMounts && c.container.StartedAt.IsZero() && c.container.Volumes[target] != c.Doc.Disk.Workdir {
+			unfilled = append(unfilled, at)
+		}
 	}
-	if err := c.checkRestorable(ctx, kept); err != nil {
-		return nil, err
+	if info.OmitsMounts && c.For == c.Doc.ID {
+		if err := c.checkRestorable(ctx, kept); err != nil {
+			return nil, err
+		}
 	}
 	layer, err := c.spool.NewLayer(func(to io.Writer) error {
 		archive := tar.NewWriter(to)
 		for _, dir := range paths.Set(kept) {
 			err := c.copyParents(ctx, archive, dir)
 			if err == nil {
-				err = c.copyVolume(ctx, archive, dir, mounts)
+				err = c.copyVolume(ctx, archive, dir, mounts, !slices.Contains(unfilled, dir))
 			}
 			if err != nil {
 				return fmt.Errorf("copying the volume %q: %w", dir, err)
@@ -62,11 +72,8 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 	return []layers.Layer{layer}, err
 }
 
-// checkRestorable refuses a snapshot for a sandbox's own reset, if its working directory could not be put back from it.
+// checkRestorable is for a reset on Podman. It refuses a snapshot from which the working directory could not be put back.
 func (c *capture) checkRestorable(ctx context.Context, volumes []string) error {
-	if info, err := c.engine.Info(ctx); err != nil || !info.OmitsMounts || c.For != c.Doc.ID {
-		return err
-	}
 	workdir, err := disk.RealPath(ctx, c.Disk(), c.Doc.Spec.Workdir)
 	if err == nil && slices.ContainsFunc(volumes, func(volume string) bool { return paths.IsUnder(volume, workdir) || paths.IsUnder(workdir, volume) }) {
 		return problem.New("Working directory cannot be kept", "The image of sandbox %s has a VOLUME in or above %s, and Podman cannot replace what is in one. "+
@@ -94,8 +101,8 @@ func (c *capture) copyParents(ctx context.Context, to *tar.Writer, name string) 
 	return to.WriteHeader(headers[0])
 }
 
-// copyVolume writes a volume in place of what the image has there, without what is mounted in it.
-func (c *capture) copyVolume(ctx context.Context, to *tar.Writer, dir string, mounts []string) error {
+// copyVolume writes a volume, without what is mounted in it. With replace, what the image has there goes.
+func (c *capture) copyVolume(ctx context.Context, to *tar.Writer, dir string, mounts []string, replace bool) error {
 	stream, err := c.engine.ReadTar(ctx, c.container.ID, dir)
 	if err != nil {
 		return err
@@ -123,7 +130,7 @@ func (c *capture) copyVolume(ctx context.Context, to *tar.Writer, dir string, mo
 		if err := to.WriteHeader(header); err != nil {
 			return err
 		}
-		if name == dir {
+		if name == dir && replace {
 			err = to.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: path.Join(dir[1:], layers.Opaque)})
 		} else {
 			_, err = io.Copy(to, from)
