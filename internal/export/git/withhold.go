@@ -217,10 +217,10 @@ func (b *builder) pinned(rel string) bool {
 	return e.mode != "" && !e.unmerged && (e.flags&flagAssumeUnchanged != 0 || e.flags&flagSkipWorktree != 0 && !unmarked || b.outside[rel])
 }
 
-// looksUntouched compares a file with its entry as far as an archive's whole seconds allow.
+// looksUntouched compares a file with its entry as far as an archive's whole seconds allow. Docker cuts a time to those, and Podman rounds it.
 func (b *builder) looksUntouched(n node) bool {
 	e := b.staged[n.path]
-	return e.settled() && e.size == n.size&0xffffffff && e.modTime.Unix() == n.modTime
+	return e.settled() && e.size == n.size&0xffffffff && (e.modTime.Unix() == n.modTime || e.modTime.Round(time.Second).Unix() == n.modTime)
 }
 
 // untouched applies git's own test that a file is as it was when staged: the same size and time, and
