@@ -85,3 +85,19 @@ func TestContainerWhoseRemovalWasCutShortIsRemovedByTheNextRun(t *testing.T) {
 	removed(t, l)
 	equal(t, "the export", l.ReadFile("out/result"), "first\n")
 }
+
+func TestALookThatMeetsARemovalIsRepeatedUnderTheLock(t *testing.T) {
+	l := newLab(t)
+	l.Config(scratchConfig).Edit("# sandbox", `mode = "keep_alive"`).Apply().OK()
+	proxy := l.StartProxy()
+	var met atomic.Bool
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/logs") && !met.Swap(true) {
+			http.Error(w, "can not get logs from container which is dead or marked for removal", http.StatusConflict)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	equal(t, "the command's output", l.Via(proxy).Sh(l.Name, "echo in"), "in")
+	equal(t, "it met the removal", met.Load(), true)
+}

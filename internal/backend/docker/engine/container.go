@@ -78,9 +78,10 @@ func (e *Engine) Container(ctx context.Context, id string) (*Container, error) {
 	return found, nil
 }
 
-// vanished is for a call on one container. Podman answers 500 if it is removed during the call.
+// vanished is for a call on one container. If that is being removed, Podman answers 500, and Docker 409 for its log.
 func vanished(err error) error {
-	if err != nil && (strings.HasSuffix(err.Error(), ": no such container") || strings.HasSuffix(err.Error(), "container has already been removed")) {
+	endings := []string{": no such container", "container has already been removed", "which is dead or marked for removal"}
+	if err != nil && slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(err.Error(), ending) }) {
 		return kindError{backend.ErrNotFound, err.Error()}
 	}
 	return err

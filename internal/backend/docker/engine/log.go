@@ -119,7 +119,7 @@ func (e *Engine) readLog(ctx context.Context, id string, options container.LogsO
 		}
 	}
 	// The log is small, and polling it must not pass for a transfer that holds other calls up.
-	return e.call(ctx, func(ctx context.Context, c *client.Client) error {
+	return vanished(e.call(ctx, func(ctx context.Context, c *client.Client) error {
 		log, err := c.ContainerLogs(ctx, id, options)
 		if err != nil {
 			return err
@@ -130,5 +130,5 @@ func (e *Engine) readLog(ctx context.Context, id string, options container.LogsO
 			return nil
 		}
 		return err
-	})
+	}))
 }
