@@ -102,3 +102,4 @@ soak: build
 	SANDBOX_SOAK=full $(WITH_TOOLS_AND_ENGINE) go test -count=1 -timeout 3h $(TESTARGS) ./internal/soak
 	SANDBOX_SOAK=full VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go test -count=1 -timeout 3h -parallel 4 -run '^TestEverything' $(TESTARGS) ./internal/soak
 	$(MAKE) test-core-kubernetes
+	$(MAKE) test-race TERRAFORM=pinned-terraform
