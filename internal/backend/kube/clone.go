@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +32,7 @@ func (b *Backend) makeDisk(ctx context.Context, wanted corev1.PersistentVolumeCl
 	clone, untouched := wanted, *l
 	clone.Spec.DataSource = &corev1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: from.claim.Name}
 	claim, err := b.fillNew(ctx, clone, l, from)
-	if err == nil || claim == nil || problem.Interrupted(ctx, err) || errors.Is(err, problem.ErrUnreachable) {
+	if err == nil || claim == nil || problem.Interrupted(ctx, err) {
 		return claim, err
 	}
 	if err := b.removeClaim(ctx, claim.ObjectMeta); err != nil {
