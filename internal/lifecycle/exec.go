@@ -141,7 +141,10 @@ func (m *Manager) startAwake(ctx context.Context, wake wakeFunc, c *Command, sta
 		if err := m.awaitStop(ctx, s, c.ID, cause); err != nil {
 			return nil, err
 		}
-		if attempt == 30 || attempt >= 3 && !stopped {
+		// It has refused the command each time, and has only then stopped, as an idle sandbox does.
+		if attempt >= 3 && !stopped {
+			return nil, m.commandRefused(s, cause)
+		} else if attempt >= 30 {
 			return nil, fmt.Errorf("sandbox %s stops as soon as it starts (%w). Check its memory limit, its runtime and `%s`",
 				s.Label(), cause, s.State.LogCommand)
 		}
@@ -171,13 +174,17 @@ func (m *Manager) awaitStop(ctx context.Context, s *sandbox.Sandbox, commandID s
 		return !sameRun || errors.Is(cause, backend.ErrNotRunning), nil
 	})
 	if errors.Is(err, poll.ErrGaveUp) {
-		return problem.New("Command did not start", "Starting a process in sandbox %s failed: %v\n\n"+
-			"Check that the image has the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
-			s.Label(), cause, m.commandLine("stop", s.ID))
+		return m.commandRefused(s, cause)
 	} else if errors.Is(err, backend.ErrNotFound) {
 		return nil
 	}
 	return err
+}
+
+func (m *Manager) commandRefused(s *sandbox.Sandbox, cause error) error {
+	return problem.New("Command did not start", "Starting a process in sandbox %s failed: %v\n\n"+
+		"Check that the image has the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
+		s.Label(), cause, m.commandLine("stop", s.ID))
 }
 
 // recoverResult asks the journal about a command whose wrapper fell silent.

@@ -64,6 +64,21 @@ func (l *lab) discarding(ids ...string) *lab {
 	return l.with(func(other *lab) { other.discarded = ids })
 }
 
+// failing gives a lab in which each call of this name on the back end fails first with what fault gives, if anything.
+func (l *lab) failing(name string, fault func() error) *lab {
+	return l.with(func(other *lab) {
+		other.via = func(client *memory.Client) backend.Backend {
+			client.SetHook(func(_ context.Context, call memory.Call) error {
+				if call.Name != name || call.After {
+					return nil
+				}
+				return fault()
+			})
+			return client
+		}
+	})
+}
+
 func (l *lab) must(err error) {
 	l.Helper()
 	if err != nil {
