@@ -3,7 +3,9 @@ package disk
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 
@@ -26,12 +28,10 @@ func CopyWorkdir(ctx context.Context, from, to backend.Disk, doc *record.Sandbox
 	if err != nil || w.isOnHost(at.Path) || w.isOnHost(target.Path) {
 		return err
 	}
-	// A file takes the directory's place first, so that nothing comes back that was deleted from it.
+	// It is emptied first, so that nothing comes back that was deleted from it.
 	// That would reach through a mount into the host's files, so there the two are merged.
 	if !slices.ContainsFunc(doc.Spec.Mounts, func(m spec.Mount) bool { return paths.IsUnder(path.Clean(m.Target), target.Path) }) {
-		// It fails for a volume, but only after emptying it.
-		err := uploadHeaders(ctx, to, "/", true, &tar.Header{Typeflag: tar.TypeReg, Name: target.Path[1:], Mode: 0o644})
-		if problem.Interrupted(ctx, err) {
+		if err := emptyDirectory(ctx, to, doc, target.Path); err != nil {
 			return err
 		}
 	}
@@ -52,4 +52,25 @@ func CopyWorkdir(ctx context.Context, from, to backend.Disk, doc *record.Sandbox
 			return err
 		})
 	})
+}
+
+// emptyDirectory puts a file in a directory's place. That fails for a volume, but only after emptying it.
+// If files stay, it only warns: an error would keep the user from the work that is to go there.
+func emptyDirectory(ctx context.Context, d backend.Disk, doc *record.Sandbox, dir string) error {
+	failure := uploadHeaders(ctx, d, "/", true, &tar.Header{Typeflag: tar.TypeReg, Name: dir[1:], Mode: 0o644})
+	if failure == nil || problem.Interrupted(ctx, failure) {
+		return failure
+	}
+	err := visitTree(ctx, d, dir, func(rel string, header *tar.Header, _ io.Reader) error {
+		if rel == "" || header.Typeflag == tar.TypeDir {
+			return nil
+		}
+		problem.Warn(ctx, problem.New("Deleted files may be back", "The fresh %s of sandbox %s could not be emptied: %v\n\n"+
+			"Your files are copied over it, but it still has its own, such as %q. Delete those that you do not want.", dir, doc.Label(), failure, rel))
+		return fs.SkipAll
+	})
+	if errors.Is(err, backend.ErrAbsent) {
+		return nil
+	}
+	return err
 }

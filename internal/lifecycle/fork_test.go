@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -126,6 +127,34 @@ func TestAKilledResetKeepsTheWorkdirThatItWasToKeep(t *testing.T) {
 		l.destroy().ok()
 		l.engineIsEmpty()
 	})
+}
+
+func TestAResetThatCouldNotEmptyTheFreshWorkdirSaysSo(t *testing.T) {
+	var warned bool
+	for failAt := 1; !warned; failAt++ {
+		inLab(t, func(l *lab) {
+			l.create(disposable, func(s *spec.Sandbox) { s.Setup = []string{"echo starter > deleted"} }).ok()
+			l.exec("rm -rf deleted; echo work > notes").ok()
+			var writes int
+			reset := l.failing("Disk.Write", func() error {
+				if writes++; writes == failAt {
+					return errors.New("it is busy")
+				}
+				return nil
+			}).reset(true)
+			if writes < failAt {
+				l.Fatal("no failed write left the deleted file in place")
+			}
+			if _, err := l.engine.ReadFile(l.id, "/workspace/deleted"); err == nil && reset.err == nil {
+				warned = true
+				reset.says("Deleted files may be back", `"deleted"`, "it is busy")
+				expect(l, "the work", l.read("notes"), "work\n")
+			}
+		})
+		if t.Failed() {
+			return
+		}
+	}
 }
 
 func TestResetInAWorkspaceDropsItsSnapshot(t *testing.T) {
