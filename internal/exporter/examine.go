@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/export"
@@ -84,10 +85,13 @@ func (x *Exporter) examineTaken(ctx context.Context, decl record.Declaration, d 
 		e = x.describe(decl)
 	}
 	// A copy that is found wanting is not compared with the sandbox, which may have nothing to take in its place.
+	isEmpty := sync.OnceValue(func() bool {
+		has, err := hasContent(ctx, req, decl.Exclude)
+		return !has && err == nil
+	})
 	for i, f := range result.Findings {
 		if err == nil && f.Status != guard.Stale && f.Status != guard.Unverified {
-			has, failure := hasContent(ctx, req, decl.Exclude)
-			result.Findings[i].Empty = !has && failure == nil
+			result.Findings[i].Empty = isEmpty()
 		}
 	}
 	return e.With(result.Findings...), err

@@ -46,12 +46,11 @@ func (c *capture) volumeLayers(ctx context.Context, image engine.Image) ([]layer
 		if mounts = append(mounts, at); isKept(target) {
 			kept = append(kept, at)
 		}
-		// Podman copies the image's files to a volume only at the first start.
-		if info.OmitsMounts && c.container.StartedAt.IsZero() && c.container.Volumes[target] != c.Doc.Disk.Workdir {
+		if info.FillsVolumesLate && c.container.StartedAt.IsZero() && c.container.Volumes[target] != c.Doc.Disk.Workdir {
 			unfilled = append(unfilled, at)
 		}
 	}
-	if info.OmitsMounts && c.For == c.Doc.ID {
+	if info.CannotEmptyVolumes && c.For == c.Doc.ID {
 		if err := c.checkRestorable(ctx, kept); err != nil {
 			return nil, err
 		}

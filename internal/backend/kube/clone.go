@@ -52,9 +52,5 @@ func (b *Backend) releaseForCloning(ctx context.Context, name string) error {
 		return err
 	}
 	b.idle.drop(name)
-	pod, err := b.cluster.Pods().Find(ctx, name)
-	if pod == nil {
-		return err
-	}
-	return b.removePod(ctx, pod.ObjectMeta)
+	return b.removePodNamed(ctx, name)
 }

@@ -169,15 +169,7 @@ func (g gateway) retire(ctx context.Context) (*corev1.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	return vault, g.removeItsPod(ctx)
-}
-
-func (g gateway) removeItsPod(ctx context.Context) error {
-	pod, err := g.cluster.Pods().Find(ctx, g.name())
-	if pod == nil {
-		return err
-	}
-	return g.removePod(ctx, pod.ObjectMeta)
+	return vault, g.removePodNamed(ctx, g.name())
 }
 
 // start gives what is to be in wire.GatewayFile. l is the sandbox's.
@@ -214,7 +206,7 @@ func (g gateway) start(ctx context.Context, l layout, policy string) (string, er
 }
 
 func (g gateway) Remove(ctx context.Context) error {
-	if err := g.removeItsPod(ctx); err != nil {
+	if err := g.removePodNamed(ctx, g.name()); err != nil {
 		return err
 	}
 	vault, err := g.cluster.Secrets().Find(ctx, g.name())

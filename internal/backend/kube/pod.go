@@ -247,6 +247,15 @@ func (b *Backend) removePod(ctx context.Context, pod metav1.ObjectMeta) error {
 	return b.cluster.Pods().Await(ctx, pod.Name, func(now *corev1.Pod) (bool, error) { return now == nil || now.UID != pod.UID, nil })
 }
 
+// removePodNamed does nothing if there is no such pod.
+func (b *Backend) removePodNamed(ctx context.Context, name string) error {
+	pod, err := b.cluster.Pods().Find(ctx, name)
+	if pod == nil {
+		return err
+	}
+	return b.removePod(ctx, pod.ObjectMeta)
+}
+
 // seed runs a pod of wire.RoleSeed to its end, and gives what it found and the image's ID.
 func (b *Backend) seed(ctx context.Context, pod corev1.Pod) (seeded wire.Seeded, image string, err error) {
 	ended, err := b.startPod(ctx, pod)

@@ -23,6 +23,10 @@ type Info struct {
 	Arch string
 	// OmitsMounts says that a copy of a directory of a stopped container leaves out what is mounted below it.
 	OmitsMounts bool
+	// FillsVolumesLate says that a volume gets the image's files only at the container's first start.
+	FillsVolumesLate bool
+	// CannotEmptyVolumes says that a copy to a stopped container can only add to what a volume has.
+	CannotEmptyVolumes bool
 	// FailsAtStop says that a copy from a container fails, is cut or finds nothing if it stops meanwhile.
 	FailsAtStop bool
 	// LoadsOnKnownLayers says that an archive to load may leave out the layers that the engine has.
@@ -90,7 +94,8 @@ func infoOf(raw system.Info) Info {
 	}
 	info := Info{
 		ID:      fmt.Sprintf("%s@%.4x", id, sha256.Sum256([]byte(raw.DockerRootDir))),
-		Storage: raw.Driver, Arch: goArch(raw.Architecture), OmitsMounts: podman, FailsAtStop: podman, LoadsOnKnownLayers: !podman,
+		Storage: raw.Driver, Arch: goArch(raw.Architecture),
+		OmitsMounts: podman, FillsVolumesLate: podman, CannotEmptyVolumes: podman, FailsAtStop: podman, LoadsOnKnownLayers: !podman,
 		Snap:   strings.HasPrefix(raw.DockerRootDir, "/var/snap/"),
 		podman: podman, liveRestore: raw.LiveRestoreEnabled,
 		runtimes: raw.Runtimes, defaultRuntime: raw.DefaultRuntime, root: remappedRootOf(raw),
