@@ -87,6 +87,9 @@ func TestLogFileKeepsWhatTheSandboxNoLongerHas(t *testing.T) {
 }
 
 func TestSuspendedClientOfAFloodingCommandHoldsNothingUp(t *testing.T) {
+	if enginetest.OnPodman() {
+		t.Skip("Podman does not finish a stop while a client has stopped reading")
+	}
 	l := newLab(t)
 	l.Config(scratchConfig).Edit("# sandbox", `mode = "keep_alive"`).Apply().OK()
 	client := l.Start(enginetest.Binary, "exec", l.Name, "--", "sh", "-c",
