@@ -23,7 +23,7 @@ GO_TEST = go test -count=1 -timeout 20m -parallel 6
 packages_but = $$(go list ./... | grep -vE '/internal/($(1))$$')
 
 .DEFAULT_GOAL := build
-.PHONY: supervisor build cross install test test-kubernetes test-core test-core-kubernetes test-race test-podman demo lint docs docs-check bench bench-kubernetes soak
+.PHONY: supervisor build cross install test test-kubernetes test-core test-core-kubernetes test-race test-podman demo lint docs docs-check bench bench-kubernetes soak soak-model soak-docker soak-kubernetes soak-race
 
 PREBUILT := internal/supervisor/payload/prebuilt
 
@@ -44,8 +44,8 @@ install: build
 	$(BINARY) install
 
 # Tests are compiled like the binary, so that the two share one build cache.
-test test-kubernetes test-core test-core-kubernetes test-podman bench bench-kubernetes soak: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
-test test-kubernetes test-core test-core-kubernetes test-race test-podman soak: export TF_ACC = 1
+test test-kubernetes test-core test-core-kubernetes test-podman bench bench-kubernetes soak-model soak-docker soak-kubernetes: export CGO_ENABLED ?= $(if $(findstring -race,$(TESTARGS)),1,0)
+test test-kubernetes test-core test-core-kubernetes test-race test-podman soak-docker soak-kubernetes: export TF_ACC = 1
 
 test: build
 	$(WITH_TOOLS_AND_ENGINE) $(GO_TEST) $(TESTARGS) $(call packages_but,kubetests)
@@ -97,9 +97,18 @@ bench: build
 bench-kubernetes: build
 	peer=$$(scripts/tools.sh peer) && SANDBOX_BENCH_PEER=$$peer VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go run ./internal/bench $(BENCHARGS)
 
+# A part that fails does not stop the others.
 soak: build
+	$(MAKE) --keep-going soak-model soak-docker soak-kubernetes test-core-kubernetes soak-race
+
+soak-model:
 	SANDBOX_SOAK=full go test -count=1 -timeout 3h -v -run '^TestModel$$' $(TESTARGS) ./internal/lifecycle
+
+soak-docker: build
 	SANDBOX_SOAK=full $(WITH_TOOLS_AND_ENGINE) go test -count=1 -timeout 3h $(TESTARGS) ./internal/soak
+
+soak-kubernetes: build
 	SANDBOX_SOAK=full VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go test -count=1 -timeout 3h -parallel 4 -run '^TestEverything' $(TESTARGS) ./internal/soak
-	$(MAKE) test-core-kubernetes
+
+soak-race:
 	$(MAKE) test-race TERRAFORM=pinned-terraform
