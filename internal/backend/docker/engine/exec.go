@@ -75,12 +75,24 @@ func (e *Engine) Spawn(ctx context.Context, id string, spec ProcessSpec) (*Proce
 	})
 	// Podman answers 500 for one that is stopped, and Docker when it stops between the two calls.
 	if errors.Is(err, backend.ErrInUse) || errors.Is(err, backend.ErrNotFound) ||
-		err != nil && (strings.HasSuffix(err.Error(), "container state improper") || strings.HasPrefix(err.Error(), "unable to upgrade to tcp")) {
+		err != nil && (strings.HasSuffix(err.Error(), "container state improper") || e.stoppedBeforeAttach(ctx, id, err)) {
 		return nil, kindError{backend.ErrNotRunning, err.Error()}
 	} else if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// stoppedBeforeAttach explains a refused upgrade, whose reason the client drops. Podman also
+// refuses one for a process that cannot start, such as that of an unknown user.
+func (e *Engine) stoppedBeforeAttach(ctx context.Context, id string, failure error) bool {
+	if !strings.HasPrefix(failure.Error(), "unable to upgrade to tcp") {
+		return false
+	} else if info, err := e.Info(ctx); err != nil || !info.podman {
+		return true
+	}
+	c, err := e.Container(ctx, id)
+	return err != nil || !c.Running || c.Paused
 }
 
 // Write sends to standard input.
