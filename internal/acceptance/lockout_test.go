@@ -22,8 +22,8 @@ func TestUserGetsInWhateverACommandDidToTheDisk(t *testing.T) {
 			l.Config(scratchConfig).Edit("# sandbox", fmt.Sprintf("user = %q\nmode = \"keep_alive\"", user)).Apply().OK()
 			l.CLI("exec", l.Name, "--user=0", "--", "sh", "-c", "echo work > /var/work").OK()
 			for i, damage := range damages {
-				if enginetest.OnPodman() { // which copies nothing from a container whose user it cannot look up
-					damage = strings.NewReplacer("/etc/passwd", "/etc/a", "/etc/group", "/etc/b").Replace(damage)
+				if enginetest.OnPodman() { // which can look neither at a loop of links nor into a container that has lost its user
+					damage = strings.NewReplacer("/etc/passwd", "/etc/a", "/etc/group", "/etc/b", "; ln -s workspace /workspace", "").Replace(damage)
 				}
 				for _, stop := range []bool{false, true} {
 					t.Logf("%s (then a stop: %t)", damage, stop)

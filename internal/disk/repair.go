@@ -92,6 +92,10 @@ func (r *repair) directory(ctx context.Context, name string, fresh tar.Header) e
 			fresh.Uid, fresh.Gid = h.Uid, h.Gid
 			return fs.SkipAll
 		})
+		// Podman's copy of a directory with a mount in it, such as /, is refused. It gets the owner of a new one.
+		if _, refused := errors.AsType[*problem.Problem](err); refused && !problem.Interrupted(ctx, err) {
+			err = nil
+		}
 	} else {
 		err = r.keepAside(ctx, at)
 	}
