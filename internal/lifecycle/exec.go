@@ -12,8 +12,6 @@ import (
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/disk"
 	"terraform-provider-sandbox/internal/poll"
-	"terraform-provider-sandbox/internal/problem"
-	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/wire"
@@ -115,76 +113,6 @@ func (m *Manager) execute(ctx context.Context, wake wakeFunc, c *Command) (wire.
 		_ = m.awaitStop(ctx, s, "", backend.ErrStopping)
 	}
 	return result, err
-}
-
-// startAwake wakes a sandbox and starts something in it, again if the sandbox was just stopping or needed repair.
-func (m *Manager) startAwake(ctx context.Context, wake wakeFunc, c *Command, start func(s *sandbox.Sandbox, checkDisk bool) error) (*sandbox.Sandbox, error) {
-	for attempt, checkDisk := 1, true; ; attempt++ {
-		s, err := wake(ctx)
-		if err != nil {
-			return nil, err
-		}
-		cause := start(s, checkDisk)
-		if cause == nil {
-			return s, nil
-		}
-		stopped := errors.Is(cause, backend.ErrStopping) || errors.Is(cause, backend.ErrNotRunning)
-		// After a cut the command may be running.
-		if checkDisk && !stopped && !errors.Is(cause, backend.ErrCut) && !problem.Interrupted(ctx, cause) {
-			if checkDisk = false; disk.Repair(ctx, s) || errors.Is(cause, backend.ErrDamaged) {
-				continue
-			}
-		}
-		if c.User != "" {
-			cause = fmt.Errorf("as user %q: %w", c.User, cause)
-		}
-		if err := m.awaitStop(ctx, s, c.ID, cause); err != nil {
-			return nil, err
-		}
-		// It has refused the command each time, and has only then stopped, as an idle sandbox does.
-		if attempt >= 3 && !stopped {
-			return nil, m.commandRefused(s, cause)
-		} else if attempt >= 30 {
-			return nil, fmt.Errorf("sandbox %s stops as soon as it starts (%w). Check its memory limit, its runtime and `%s`",
-				s.Label(), cause, s.State.LogCommand)
-		}
-	}
-}
-
-// awaitStop explains a command that was not accepted. It returns nil once the run that
-// s was in has ended without having started the command, which makes it safe to try again.
-func (m *Manager) awaitStop(ctx context.Context, s *sandbox.Sandbox, commandID string, cause error) error {
-	if problem.Interrupted(ctx, cause) {
-		return cause
-	}
-	patience := 2 * time.Second
-	if errors.Is(cause, backend.ErrStopping) {
-		patience = s.Lease.GracePeriod() + 10*time.Second
-	}
-	err := poll.Until(ctx, 25*time.Millisecond, patience, func() (bool, error) {
-		now, err := m.observeUnlocked(ctx, s.ID)
-		if err != nil {
-			return false, err
-		}
-		if _, began := now.Journal.Last(record.ExecStarted, commandID); began && commandID != "" {
-			return false, poll.ErrGaveUp
-		}
-		// An export may have paused it, and waking waits for that.
-		sameRun := now.State.Running && !now.State.Paused && now.State.StartedAt.Equal(s.State.StartedAt)
-		return !sameRun || errors.Is(cause, backend.ErrNotRunning), nil
-	})
-	if errors.Is(err, poll.ErrGaveUp) {
-		return m.commandRefused(s, cause)
-	} else if errors.Is(err, backend.ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-func (m *Manager) commandRefused(s *sandbox.Sandbox, cause error) error {
-	return problem.New("Command did not start", "Starting a process in sandbox %s failed: %v\n\n"+
-		"Check that the image has the user, and that the sandbox is not at its pids_limit or memory limit. To end all its processes:\n  %s",
-		s.Label(), cause, m.commandLine("stop", s.ID))
 }
 
 // recoverResult asks the journal about a command whose wrapper fell silent.

@@ -64,18 +64,30 @@ func (l *lab) discarding(ids ...string) *lab {
 	return l.with(func(other *lab) { other.discarded = ids })
 }
 
-// failing gives a lab in which each call of this name on the back end fails first with what fault gives, if anything.
-func (l *lab) failing(name string, fault func() error) *lab {
+// intercepted gives a lab whose runs pass every call on the back end through a hook.
+func (l *lab) intercepted(hook func(context.Context, *memory.Client, memory.Call) error) *lab {
 	return l.with(func(other *lab) {
 		other.via = func(client *memory.Client) backend.Backend {
-			client.SetHook(func(_ context.Context, call memory.Call) error {
-				if call.Name != name || call.After {
-					return nil
-				}
-				return fault()
-			})
+			client.SetHook(func(ctx context.Context, call memory.Call) error { return hook(ctx, client, call) })
 			return client
 		}
+	})
+}
+
+// wrapped gives a lab whose runs see an intercepted back end through wrap.
+func (l *lab) wrapped(wrap func(backend.Backend) backend.Backend) *lab {
+	return l.with(func(other *lab) {
+		other.via = func(client *memory.Client) backend.Backend { return wrap(l.via(client)) }
+	})
+}
+
+// failing gives a lab in which each call of this name on the back end fails first with what fault gives, if anything.
+func (l *lab) failing(name string, fault func() error) *lab {
+	return l.intercepted(func(_ context.Context, _ *memory.Client, call memory.Call) error {
+		if call != (memory.Call{Name: name}) {
+			return nil
+		}
+		return fault()
 	})
 }
 

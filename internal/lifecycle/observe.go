@@ -12,6 +12,7 @@ import (
 	"terraform-provider-sandbox/internal/record"
 	"terraform-provider-sandbox/internal/sandbox"
 	"terraform-provider-sandbox/internal/spec"
+	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
 // Find turns an ID or a name into an ID.
@@ -152,7 +153,8 @@ func (m *Manager) catchUp(ctx context.Context, s *sandbox.Sandbox, instance back
 	if err != nil {
 		return err
 	}
-	s.Instance, s.State, s.Sessions, s.Billed, s.Now, s.BackendID = instance, backend.State{}, nil, s.Used, info.Now(), info.ID
+	s.Instance, s.State, s.Exiting, s.Sessions = instance, backend.State{}, false, nil
+	s.Billed, s.Now, s.BackendID = s.Used, info.Now(), info.ID
 	if instance == nil {
 		// A destroy books the last runs in the journal alone.
 		if removal := m.removalEvent(s); removal != nil && removal.UsedSeconds != nil {
@@ -176,7 +178,8 @@ func (m *Manager) catchUp(ctx context.Context, s *sandbox.Sandbox, instance back
 	}
 	var idleTerminals int
 	if n := len(events); n > 0 {
-		idleTerminals = events[n-1].IdleTerminals
+		last := events[n-1]
+		idleTerminals, s.Exiting = last.IdleTerminals, last.Kind == wire.Stopped && last.Time.After(s.State.StartedAt)
 	}
 	sessions, err := instance.Sessions(ctx, s.OpenCommands(), idleTerminals)
 	s.Sessions = s.WithoutFinished(sessions)

@@ -20,12 +20,8 @@ import (
 
 // hooked gives a lab whose runs pass every call through a hook, and hear of a lost lock only by asking.
 func (l *lab) hooked(hook memory.Hook) *lab {
-	return l.with(func(other *lab) {
-		other.via = func(client *memory.Client) backend.Backend {
-			client.SetHook(hook)
-			return unwarnedClient{client}
-		}
-	})
+	return l.intercepted(func(ctx context.Context, _ *memory.Client, call memory.Call) error { return hook(ctx, call) }).
+		wrapped(func(b backend.Backend) backend.Backend { return unwarnedClient{b} })
 }
 
 // unwarnedClient is a client that wakes before its heartbeat does, so that the loss of a lock has ended no context yet.
@@ -179,16 +175,11 @@ func TestDryRunOfGCTakesNoCreationThatIsGoingOnForDebris(t *testing.T) {
 				}
 
 				// One that was killed is debris, which a dry run still leaves.
-				l.with(func(killed *lab) {
-					killed.via = func(client *memory.Client) backend.Backend {
-						client.SetHook(func(_ context.Context, call memory.Call) error {
-							if call == (memory.Call{Name: "Create", After: true}) {
-								client.Crash()
-							}
-							return nil
-						})
-						return client
+				l.intercepted(func(_ context.Context, client *memory.Client, call memory.Call) error {
+					if call == (memory.Call{Name: "Create", After: true}) {
+						client.Crash()
 					}
+					return nil
 				}).create(creation).fails()
 				expect(l, "what gc would remove", l.gc(true), []string{"lock " + l.id + "-lock", "sandbox " + l.id})
 				expect(l, "the instance is left", l.engine.State(l.id).ID != "", true)

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/backend/memory"
 	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/problem"
@@ -52,23 +51,18 @@ func (l *lab) engineIsEmpty() {
 // crashingAt gives a lab whose runs die at the nth call on the back end, counted from 0, and says whether one did.
 func (l *lab) crashingAt(n int) (_ *lab, crashed *bool) {
 	crashed = new(bool)
-	return l.with(func(other *lab) {
-		other.via = func(client *memory.Client) backend.Backend {
-			var mu sync.Mutex
-			client.SetHook(func(_ context.Context, call memory.Call) error {
-				mu.Lock()
-				defer mu.Unlock()
-				if call.After {
-					return nil
-				}
-				if n--; n == -1 {
-					*crashed = true
-					client.Crash()
-				}
-				return nil
-			})
-			return client
+	var mu sync.Mutex
+	return l.intercepted(func(_ context.Context, client *memory.Client, call memory.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.After {
+			return nil
 		}
+		if n--; n == -1 {
+			*crashed = true
+			client.Crash()
+		}
+		return nil
 	}), crashed
 }
 

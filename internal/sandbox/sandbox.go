@@ -34,6 +34,8 @@ type Sandbox struct {
 	// Instance is nil while the sandbox has none, and State is then zero.
 	Instance backend.Instance
 	State    backend.State
+	// Exiting says that the supervisor has logged the end of a run that the back end, if busy, still calls running.
+	Exiting  bool
 	Sessions []backend.Session
 	// Billed is the used time, the present run's included.
 	Billed time.Duration
@@ -68,6 +70,11 @@ func (s *Sandbox) HasDisk() bool { return s.Readable() && s.Disk.State == record
 
 // HasRun reports whether its instance was ever started.
 func (s *Sandbox) HasRun() bool { return !s.State.StartedAt.IsZero() }
+
+// InRun reports whether it can take commands in the run that began at a time.
+func (s *Sandbox) InRun(began time.Time) bool {
+	return s.State.Running && !s.State.Paused && s.State.StartedAt.Equal(began)
+}
 
 // StopReason is empty while the sandbox runs, and if it never has.
 func (s *Sandbox) StopReason() wire.StopReason {

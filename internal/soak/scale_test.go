@@ -33,6 +33,19 @@ func TestCostPerSandboxDoesNotGrowWithTheirNumber(t *testing.T) {
 	}
 }
 
+// So many starts at once keep an engine busy for longer than a woken sandbox waits for its command.
+func TestACommandReachesEachOfManyStoppedSandboxesOnce(t *testing.T) {
+	l, n := enginetest.NewLab(t), max(2, count(3, 200))
+	for i := range n {
+		l.CLI("create", fmt.Sprint(l.Name, "-", i), "--image", enginetest.Image, "--disposable", "--mode", "stopped").OK()
+	}
+	l.CLI("exec", "--all", "sh", "-c", "echo ran >>/tmp/runs").OK()
+	for i := range n {
+		runs, _ := l.FileIn(fmt.Sprint(l.Name, "-", i), "/tmp/runs")
+		equal(t, fmt.Sprint("what ran in sandbox ", i), runs, "ran\n")
+	}
+}
+
 func fleetCost(t *testing.T, n int) cost {
 	s := newSite(t, enginetest.NewLab(t), dice(t))
 	// One in another state installs the supervisor, or the wait for that would pad the smaller count.
