@@ -19,6 +19,8 @@ var (
 	ErrAbsent = paths.ErrAbsent
 	// ErrUnreadable means that the back end has the disk but cannot show it, as when a mount's source is gone.
 	ErrUnreadable = errors.New("the engine cannot open the sandbox's disk")
+	// ErrHoldsMount means that a directory was not opened, because its copy would lack a mount inside it.
+	ErrHoldsMount = errors.New("the directory has a mount in it")
 	// ErrNoUser means that the disk cannot be shown because its image lacks the sandbox's user.
 	ErrNoUser = errors.New("unknown user")
 )

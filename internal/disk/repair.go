@@ -93,7 +93,7 @@ func (r *repair) directory(ctx context.Context, name string, fresh tar.Header) e
 			return fs.SkipAll
 		})
 		// Podman's copy of a directory with a mount in it, such as /, is refused. It gets the owner of a new one.
-		if _, refused := errors.AsType[*problem.Problem](err); refused && !problem.Interrupted(ctx, err) {
+		if errors.Is(err, backend.ErrHoldsMount) {
 			err = nil
 		}
 	} else {

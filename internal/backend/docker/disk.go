@@ -72,7 +72,7 @@ func (d containerDisk) checkMounts(ctx context.Context, dir string) error {
 		if target != dir && paths.IsUnder(target, dir) {
 			return problem.New("Path cannot be exported",
 				"%q has %q mounted in it, which Podman leaves out when it copies from a stopped sandbox. "+
-					"Export that mount, and the paths beside it, each by itself.", dir, target).At("path")
+					"Export that mount, and the paths beside it, each by itself.", dir, target).At("path").Because(backend.ErrHoldsMount)
 		}
 	}
 	return nil
