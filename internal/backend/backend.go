@@ -38,6 +38,8 @@ type Info struct {
 	ID string
 	// Storage names where it keeps disks now. Those kept elsewhere may be hidden: see Runtime.ConfirmLost.
 	Storage string
+	// OneHost says that all sandboxes share one machine, where starts slow each other down.
+	OneHost bool
 	// Now reads its clock, which is the one that supervisors go by.
 	Now func() time.Time
 }

@@ -9,6 +9,8 @@ import (
 
 	"terraform-provider-sandbox/internal/network"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/export/destination"
 	"terraform-provider-sandbox/internal/hoststate"
@@ -48,6 +50,7 @@ type Manager struct {
 	hostPaths *hoststate.Paths
 	stores    *objectstore.Stores
 	run       *tfrun.Run
+	starts    *semaphore.Weighted
 }
 
 // New makes no call on the back end, which Close closes.
@@ -55,7 +58,7 @@ func New(b backend.Backend, options Options) *Manager {
 	options.JournalDir = cmp.Or(options.JournalDir, filepath.Join(options.StateDir, "journal"))
 	return &Manager{
 		options: options, backend: b, hostPaths: hoststate.NewPaths(options.StateDir, options.Terraform), run: tfrun.New(),
-		stores:     objectstore.New(options.S3),
+		stores: objectstore.New(options.S3), starts: semaphore.NewWeighted(startsAtOnce),
 		Workspaces: workspace.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine, Discarded: options.Discarded},
 		Networks:   network.Store{Backend: b, Owner: options.Owner},
 		Templates:  template.Store{Backend: b, Owner: options.Owner, CommandLine: options.CommandLine},

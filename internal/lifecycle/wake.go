@@ -98,6 +98,11 @@ func (tx *txn) wake(ctx context.Context, forWindow bool) error {
 			return err
 		}
 	}
+	done, err := tx.m.awaitTurnToStart(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if tx.VisitAt = (time.Time{}); forWindow {
 		tx.VisitAt = tx.now()
 	}
@@ -111,6 +116,18 @@ func (tx *txn) wake(ctx context.Context, forWindow bool) error {
 	}
 	budget.Arm(tx.doc(), tx.State, tx.now())
 	return tx.save(ctx)
+}
+
+// startsAtOnce is for one host. Many more slow it so much that sandboxes stop for being idle before their commands arrive.
+const startsAtOnce = 10
+
+func (m *Manager) awaitTurnToStart(ctx context.Context) (done func(), _ error) {
+	if info, err := m.backend.Info(ctx); err != nil || !info.OneHost {
+		return func() {}, err
+	} else if m.starts.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { m.starts.Release(1) }, nil
 }
 
 func (tx *txn) resume(ctx context.Context) error {

@@ -70,7 +70,7 @@ func ServeHelper(args []string) (exitCode int, handled bool) {
 // Info implements backend.Backend.
 func (b *Backend) Info(ctx context.Context) (backend.Info, error) {
 	info, err := b.engine.Info(ctx)
-	return backend.Info{ID: info.ID, Storage: info.Storage, Now: info.Now}, err
+	return backend.Info{ID: info.ID, Storage: info.Storage, OneHost: true, Now: info.Now}, err
 }
 
 // Host implements backend.Backend.

@@ -122,7 +122,7 @@ func (c *Client) Info(ctx context.Context) (backend.Info, error) {
 		if c.storage == "" {
 			c.storage = c.engine.storage
 		}
-		return backend.Info{ID: "memory", Storage: c.storage, Now: func() (now time.Time) {
+		return backend.Info{ID: "memory", Storage: c.storage, OneHost: true, Now: func() (now time.Time) {
 			c.engine.update(func() { now = c.engine.now() })
 			return now
 		}}, nil

@@ -3,12 +3,18 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"terraform-provider-sandbox/internal/backend"
 	"terraform-provider-sandbox/internal/backend/memory"
+	"terraform-provider-sandbox/internal/lifecycle"
 	"terraform-provider-sandbox/internal/record"
+	"terraform-provider-sandbox/internal/spec"
 	"terraform-provider-sandbox/internal/supervisor/idle"
 )
 
@@ -51,6 +57,37 @@ func TestACommandThatComesJustAfterAnIdleStopIsTriedAgain(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyTenSandboxesOfAHostWakeAtATime(t *testing.T) {
+	inLab(t, func(l *lab) {
+		var ids []string
+		for i := range 25 {
+			l.create(disposable, func(s *spec.Sandbox) { s.Name = fmt.Sprint("lab-", i) }).ok()
+			ids = append(ids, l.id)
+		}
+		time.Sleep(time.Hour)
+		var starts atomic.Int32
+		var atFirst int32
+		l.failing("Instance.Start", func() error {
+			starts.Add(1)
+			time.Sleep(time.Second)
+			return nil
+		}).asCLI(func(ctx context.Context, m *lifecycle.Manager) error {
+			var all errgroup.Group
+			for _, id := range ids {
+				all.Go(func() error {
+					_, err := m.Start(ctx, id)
+					return err
+				})
+			}
+			time.Sleep(time.Second / 2)
+			atFirst = starts.Load()
+			return all.Wait()
+		}).ok()
+		expect(l, "starts under way at first", atFirst, 10)
+		expect(l, "starts in all", starts.Load(), 25)
+	})
 }
 
 // lateClient sees a busy engine, which calls an instance running for some time after it has ended.
