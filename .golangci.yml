@@ -118,6 +118,8 @@ linters:
               desc: *tests
             - pkg: terraform-provider-sandbox/internal/export/exporttest
               desc: *tests
+            - pkg: terraform-provider-sandbox/internal/export/tartest
+              desc: *tests
             - pkg: terraform-provider-sandbox/internal/objectstore/storetest
               desc: *tests
         pure:

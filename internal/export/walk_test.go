@@ -7,15 +7,17 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 func TestAStreamCutAnywhereIsAnError(t *testing.T) {
-	whole := pack(top, member{"work/a", file("a")}, member{"work/big", file(strings.Repeat("b", SmallFile+1))})
+	whole := tartest.Pack(top, tartest.File("a").At("work/a"), tartest.File(strings.Repeat("b", SmallFile+1)).At("work/big"))
 	for n := 0; n < len(whole); n += 256 {
 		_, err := Walk(t.Context(), whole[:n], work, nil)
 		fails(t, err, ErrCutStream)
 	}
-	lastReadSaysEOF := sourceFunc(func() (io.ReadCloser, error) {
+	lastReadSaysEOF := tartest.SourceFunc(func() (io.ReadCloser, error) {
 		return io.NopCloser(iotest.DataErrReader(bytes.NewReader(whole))), nil
 	})
 	_, err := Walk(t.Context(), lastReadSaysEOF, work, nil)
@@ -25,7 +27,7 @@ func TestAStreamCutAnywhereIsAnError(t *testing.T) {
 func TestOversizeIsRefusedAtTheHeader(t *testing.T) {
 	spec := work
 	spec.MaxSize = 10
-	stream := pack(top, member{"work/a", file("12345")}, member{"work/b", file("123456")})
+	stream := tartest.Pack(top, tartest.File("12345").At("work/a"), tartest.File("123456").At("work/b"))
 	_, err := Walk(t.Context(), stream[:4*512], spec, nil)
 	fails(t, err, ErrTooLarge, `"work/b"`, "max_size")
 
@@ -33,11 +35,11 @@ func TestOversizeIsRefusedAtTheHeader(t *testing.T) {
 	_, err = Walk(t.Context(), stream, spec, nil)
 	check(t, err)
 
-	_, err = Walk(t.Context(), pack(top, member{"work/a", file("123456")}, member{"work/b", hardlink("work/a")}), spec, nil)
+	_, err = Walk(t.Context(), tartest.Pack(top, tartest.File("123456").At("work/a"), tartest.Hardlink("work/a").At("work/b")), spec, nil)
 	fails(t, err, ErrTooLarge)
 
 	spec.Exclude = []string{"big"}
-	_, err = Walk(t.Context(), pack(top, member{"work/a", file("1")}, member{"work/big", file(strings.Repeat("x", 99))}), spec, nil)
+	_, err = Walk(t.Context(), tartest.Pack(top, tartest.File("1").At("work/a"), tartest.File(strings.Repeat("x", 99)).At("work/big")), spec, nil)
 	check(t, err)
 }
 
@@ -45,13 +47,13 @@ func TestEntriesAndNamesAreBounded(t *testing.T) {
 	walk := func(entries, names int) error {
 		w := newWalker(work, Earlier{}, nil)
 		w.maxEntries, w.nameBudget = entries, names
-		_, err := w.run(t.Context(), pack(top, member{"work/aa", file("")}, member{"work/bb", symlink("cc")}))
+		_, err := w.run(t.Context(), tartest.Pack(top, tartest.File("").At("work/aa"), tartest.Symlink("cc").At("work/bb")))
 		return err
 	}
 	check(t, walk(3, 6))
 	fails(t, walk(2, 6), ErrTooLarge, "more than 2 entries")
 	fails(t, walk(3, 5), ErrTooLarge, "names")
-	_, err := Walk(t.Context(), pack(top, member{"work/" + strings.Repeat("n", maxPathBytes+1), file("")}), work, nil)
+	_, err := Walk(t.Context(), tartest.Pack(top, tartest.File("").At("work/"+strings.Repeat("n", maxPathBytes+1))), work, nil)
 	fails(t, err, ErrTooLarge, "longer than")
 }
 
@@ -61,8 +63,8 @@ func TestTheDigestIgnoresOrderTimeAndWhichNameCameFirst(t *testing.T) {
 		check(t, err)
 		return Digest(entries)
 	}
-	later := node{flag: tar.TypeReg, body: "x", mode: 0o644, mtime: 99, uid: 7}
-	want := sum(pack(top, member{"work/a", file("x")}, member{"work/b", hardlink("work/a")}))
-	equal(t, sum(pack(top, member{"work/b", later}, member{"work/a", hardlink("work/b")})), want)
-	equal(t, sum(pack(top, member{"work/a", file("x")}, member{"work/c", hardlink("work/a")})) == want, false)
+	later := tartest.Node{Flag: tar.TypeReg, Body: "x", Mode: 0o644, Mtime: 99, UID: 7}
+	want := sum(tartest.Pack(top, tartest.File("x").At("work/a"), tartest.Hardlink("work/a").At("work/b")))
+	equal(t, sum(tartest.Pack(top, later.At("work/b"), tartest.Hardlink("work/b").At("work/a"))), want)
+	equal(t, sum(tartest.Pack(top, tartest.File("x").At("work/a"), tartest.Hardlink("work/a").At("work/c"))) == want, false)
 }

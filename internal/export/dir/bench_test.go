@@ -7,18 +7,20 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 // manyFiles is 20,000 files of 1 KiB in 200 directories, some of them edited.
-func manyFiles(b *testing.B, edited ...int) raw {
+func manyFiles(b *testing.B, edited ...int) tartest.Raw {
 	b.Helper()
 	name := func(i int) string { return fmt.Sprintf("d%03d/f%05d", i/100, i) }
 	tree := box{}
 	for i := range 20_000 {
-		tree[name(i)] = file(strings.Repeat(fmt.Sprintf("%08d", i), 128))
+		tree[name(i)] = tartest.File(strings.Repeat(fmt.Sprintf("%08d", i), 128))
 	}
 	for _, i := range edited {
-		tree[name(i)] = file("edited")
+		tree[name(i)] = tartest.File("edited")
 	}
 	stream, err := tree.Open(b.Context(), "/work")
 	check(b, err)

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/tartest"
 	"terraform-provider-sandbox/internal/supervisor/wire"
 )
 
@@ -24,18 +25,18 @@ func (b box) survey(spec Spec) *export.Survey {
 	for rel, n := range b.complete() {
 		mark := fnv.New64a()
 		fmt.Fprint(mark, rel, n)
-		v.Add(wire.Listed{Path: rel, Size: int64(len(n.body)), Mark: mark.Sum64()})
+		v.Add(wire.Listed{Path: rel, Size: int64(len(n.Body)), Mark: mark.Sum64()})
 	}
 	return v
 }
 
 func (b box) fetch(ctx context.Context, wanted []wire.Listed) (io.ReadCloser, error) {
 	all := b.complete()
-	var members []member
+	var members []tartest.Member
 	for _, l := range wanted {
-		members = append(members, member{path.Join("work", l.Path), all[l.Path]})
+		members = append(members, all[l.Path].At(path.Join("work", l.Path)))
 	}
-	return pack(members...).Open(ctx, "")
+	return tartest.Pack(members...).Open(ctx, "")
 }
 
 func exportWithMarks(t tb, b box, spec Spec) {
@@ -76,12 +77,12 @@ func TestAnExportOfAnyChangesEqualsAFreshOne(t *testing.T) {
 }
 
 func TestOnlyWhatChangedIsRead(t *testing.T) {
-	spec, b := newSpec(t), large().with("big", file(strings.Repeat("x", 2*export.SmallFile))).with("logs/a", file("a"))
+	spec, b := newSpec(t), large().with("big", tartest.File(strings.Repeat("x", 2*export.SmallFile))).with("logs/a", tartest.File("a"))
 	spec.Exclude = []string{"logs"}
 	exportWithMarks(t, b, spec)
 	equal(t, exportChanges(t, b, spec), ".")
 
-	b = b.with("d1/f001", file("new")).with("top", symlink("big")).with("logs/b", file("b")).without("d2/f002")
+	b = b.with("d1/f001", tartest.File("new")).with("top", tartest.Symlink("big")).with("logs/b", tartest.File("b")).without("d2/f002")
 	equal(t, exportChanges(t, b, spec), ". d1/f001 top")
 	holds(t, spec, b.without("logs"))
 
@@ -91,11 +92,11 @@ func TestOnlyWhatChangedIsRead(t *testing.T) {
 }
 
 func TestNoShortcutIsTakenOnACopyThatMarksCannotVouchFor(t *testing.T) {
-	changed := large().with("d0/f000", file("new"))
+	changed := large().with("d0/f000", tartest.File("new"))
 	for name, spoil := range map[string]func(*testing.T, *Spec){
 		"edited on the host":   func(t *testing.T, spec *Spec) { tamper(t, spec.Output()+"/d1/f001") },
 		"added to":             func(t *testing.T, spec *Spec) { write(t, spec.Output()+"/mine", "") },
-		"published again":      func(t *testing.T, spec *Spec) { exportOnce(t, large().with("d1/f001", file("other")), *spec) },
+		"published again":      func(t *testing.T, spec *Spec) { exportOnce(t, large().with("d1/f001", tartest.File("other")), *spec) },
 		"marks dropped":        func(t *testing.T, spec *Spec) { find(t, *spec).SetMarks(t.Context(), nil) },
 		"marks torn":           func(t *testing.T, spec *Spec) { write(t, metaPath(*spec, marksExt), `{"manifest":"`) },
 		"from an earlier disk": func(_ *testing.T, spec *Spec) { spec.Origin.Disk = "disk-2" },
@@ -112,19 +113,19 @@ func TestNoShortcutIsTakenOnACopyThatMarksCannotVouchFor(t *testing.T) {
 }
 
 func TestChangesThatDoNotFitTheCopyAreRefused(t *testing.T) {
-	spec, changed := newSpec(t), large().with("d0/f000", file("new"))
+	spec, changed := newSpec(t), large().with("d0/f000", tartest.File("new"))
 	exportWithMarks(t, large(), spec)
-	root, edit := member{"work", dir(0o755)}, member{"work/d0/f000", file("new")}
-	whole := pack(root, edit)
+	root, edit := tartest.Dir(0o755).At("work"), tartest.File("new").At("work/d0/f000")
+	whole := tartest.Pack(root, edit)
 	for _, c := range []struct {
-		answer raw
+		answer tartest.Raw
 		want   error
 	}{
-		{pack(root), export.ErrBadStream},
-		{pack(root, edit, member{"work/d1/f001", file("unasked")}), export.ErrBadStream},
-		{pack(root, edit, member{"work/d1", symlink("/")}), export.ErrBadStream},
-		{pack(root, member{"work/../d0", node{flag: tar.TypeReg}}), export.ErrBadStream},
-		{pack(member{"work", symlink("/")}, edit), export.ErrBadStream},
+		{tartest.Pack(root), export.ErrBadStream},
+		{tartest.Pack(root, edit, tartest.File("unasked").At("work/d1/f001")), export.ErrBadStream},
+		{tartest.Pack(root, edit, tartest.Symlink("/").At("work/d1")), export.ErrBadStream},
+		{tartest.Pack(root, tartest.Node{Flag: tar.TypeReg}.At("work/../d0")), export.ErrBadStream},
+		{tartest.Pack(tartest.Symlink("/").At("work"), edit), export.ErrBadStream},
 		{whole[:len(whole)-1024], export.ErrCutStream},
 	} {
 		survey := changed.survey(spec)

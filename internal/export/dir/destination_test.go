@@ -33,8 +33,8 @@ func newStore(t *testing.T, format export.Format) exporttest.Store {
 		Read: func(r record.Receipt) exporttest.Files {
 			files := exporttest.Files{}
 			for name, n := range readOutput(t, r.Output, format) {
-				if n.flag == tar.TypeReg {
-					files[name] = n.body
+				if n.Flag == tar.TypeReg {
+					files[name] = n.Body
 				}
 			}
 			return files

@@ -21,6 +21,7 @@ import (
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/manifest"
+	"terraform-provider-sandbox/internal/export/tartest"
 	"terraform-provider-sandbox/internal/paths"
 
 	"github.com/klauspost/compress/gzip"
@@ -36,29 +37,11 @@ type tb interface {
 	Fatalf(format string, args ...any)
 }
 
-// node is an entry in a fake sandbox.
-type node struct {
-	flag       byte
-	body       string // the bytes of a file, or the target of a link
-	mode       int64
-	uid, major int
-	mtime      int64
-}
-
-func file(body string) node      { return node{flag: tar.TypeReg, body: body, mode: 0o644} }
-func dir(mode int64) node        { return node{flag: tar.TypeDir, mode: mode} }
-func symlink(target string) node { return node{flag: tar.TypeSymlink, body: target, mode: 0o777} }
-func hardlink(first string) node { return node{flag: tar.TypeLink, body: first} }
-
-func (n node) withMode(mode int64) node { n.mode = mode; return n }
-
-const epoch = 1_700_000_000
-
 // box is a fake sandbox that holds /work. Keys are relative to it, and
 // directories that are not listed are implied.
-type box map[string]node
+type box map[string]tartest.Node
 
-func (b box) with(rel string, n node) box {
+func (b box) with(rel string, n tartest.Node) box {
 	c := maps.Clone(b)
 	c[rel] = n
 	return c
@@ -66,15 +49,15 @@ func (b box) with(rel string, n node) box {
 
 func (b box) without(rel string) box {
 	c := b.complete()
-	maps.DeleteFunc(c, func(p string, _ node) bool { return paths.IsUnder(p, rel) })
+	maps.DeleteFunc(c, func(p string, _ tartest.Node) bool { return paths.IsUnder(p, rel) })
 	return c
 }
 
 func (b box) complete() box {
-	c := box{"": dir(0o755)}
+	c := box{"": tartest.Dir(0o755)}
 	for rel := range b {
 		for ; rel != ""; rel = export.Parent(rel) {
-			c[rel] = dir(0o755)
+			c[rel] = tartest.Dir(0o755)
 		}
 	}
 	maps.Copy(c, b)
@@ -87,66 +70,27 @@ func (b box) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	if _, ok := all[top]; !ok {
 		return nil, fs.ErrNotExist
 	}
-	var members []member
+	var members []tartest.Member
 	for _, rel := range slices.Sorted(maps.Keys(all)) {
 		if !paths.IsUnder(rel, top) {
 			continue
 		}
 		n := all[rel]
-		if n.flag == tar.TypeLink && rel == top {
-			n = all[n.body]
-		} else if n.flag == tar.TypeLink {
-			n.body = "work/" + n.body
+		if n.Flag == tar.TypeLink && rel == top {
+			n = all[n.Body]
+		} else if n.Flag == tar.TypeLink {
+			n.Body = "work/" + n.Body
 		}
-		members = append(members, member{path.Join(path.Base(name), rel[len(top):]), n})
+		members = append(members, n.At(path.Join(path.Base(name), rel[len(top):])))
 	}
-	return io.NopCloser(bytes.NewReader(pack(members...))), nil
+	return io.NopCloser(bytes.NewReader(tartest.Pack(members...))), nil
 }
-
-type member struct {
-	name string
-	node
-}
-
-func pack(members ...member) raw {
-	var buf bytes.Buffer
-	w := tar.NewWriter(&buf)
-	for _, m := range members {
-		h := &tar.Header{
-			Typeflag: m.flag, Name: m.name, Mode: m.mode, Uid: m.uid, Devmajor: int64(m.major),
-			ModTime: time.Unix(epoch+m.mtime, 0), Linkname: m.body,
-		}
-		if m.flag == tar.TypeReg {
-			h.Size, h.Linkname = int64(len(m.body)), ""
-		}
-		err := w.WriteHeader(h)
-		if err == nil {
-			_, err = io.WriteString(w, m.body[:h.Size])
-		}
-		if err != nil {
-			panic(err)
-		}
-	}
-	_ = w.Close()
-	return buf.Bytes()
-}
-
-// raw is a source that sends the same bytes for any path.
-type raw []byte
-
-func (r raw) Open(context.Context, string) (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(r)), nil
-}
-
-type sourceFunc func() (io.ReadCloser, error)
-
-func (f sourceFunc) Open(context.Context, string) (io.ReadCloser, error) { return f() }
 
 // large has just enough files to get a stamp and to be built on.
 func large() box {
 	b := box{}
 	for i := range manifest.SmallFiles + 4 {
-		b[fmt.Sprintf("d%d/f%03d", i%4, i)] = file(fmt.Sprintf("body %03d", i))
+		b[fmt.Sprintf("d%d/f%03d", i%4, i)] = tartest.File(fmt.Sprintf("body %03d", i))
 	}
 	return b
 }
@@ -238,19 +182,19 @@ func holds(t tb, spec Spec, b box) *Copy {
 	want, got := box{}, readOutput(t, c.Path, spec.Format)
 	all := b.complete()
 	for rel, n := range all {
-		if n.flag == tar.TypeLink {
-			n = all[n.body]
+		if n.Flag == tar.TypeLink {
+			n = all[n.Body]
 		}
 		if spec.Format == export.Directory {
-			if n.flag == tar.TypeFifo || n.flag == tar.TypeChar || n.flag == tar.TypeBlock {
+			if n.Flag == tar.TypeFifo || n.Flag == tar.TypeChar || n.Flag == tar.TypeBlock {
 				continue
 			}
-			n.uid, n.mode = 0, n.mode&0o777|0o400
-			switch n.flag {
+			n.UID, n.Mode = 0, n.Mode&0o777|0o400
+			switch n.Flag {
 			case tar.TypeDir:
-				n.mode |= 0o100
+				n.Mode |= 0o100
 			case tar.TypeSymlink:
-				n.mtime = 0
+				n.Mtime = 0
 			}
 		}
 		if !export.Excluded(spec.Exclude, rel) {
@@ -274,12 +218,12 @@ func readOutput(t tb, output string, format export.Format) box {
 	b := box{}
 	check(t, filepath.Walk(output, func(name string, info fs.FileInfo, err error) error {
 		check(t, err)
-		n := node{flag: tar.TypeDir, mode: int64(info.Mode() &^ fs.ModeDir), mtime: info.ModTime().Unix() - epoch}
+		n := tartest.Node{Flag: tar.TypeDir, Mode: int64(info.Mode() &^ fs.ModeDir), Mtime: info.ModTime().Unix() - tartest.Epoch}
 		if info.Mode().IsRegular() {
-			n.flag, n.body = tar.TypeReg, read(t, name)
+			n.Flag, n.Body = tar.TypeReg, read(t, name)
 		} else if !info.IsDir() {
-			n = symlink("")
-			n.body, err = os.Readlink(name)
+			n = tartest.Symlink("")
+			n.Body, err = os.Readlink(name)
 		}
 		b[strings.TrimPrefix(name[len(output):], "/")] = n
 		return err
@@ -307,7 +251,7 @@ func readArchive(t tb, output string, format export.Format) box {
 		check(t, err)
 		body, err := io.ReadAll(tr)
 		check(t, err)
-		b[rel(h.Name)] = node{h.Typeflag, string(body) + h.Linkname, h.Mode, h.Uid, int(h.Devmajor), h.ModTime.Unix() - epoch}
+		b[rel(h.Name)] = tartest.Node{Flag: h.Typeflag, Body: string(body) + h.Linkname, Mode: h.Mode, UID: h.Uid, Major: int(h.Devmajor), Mtime: h.ModTime.Unix() - tartest.Epoch}
 		if h.Typeflag == tar.TypeLink {
 			b[rel(h.Name)] = b[rel(h.Linkname)]
 		}

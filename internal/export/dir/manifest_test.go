@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 // The files in testdata/v1 were written by the first release. Never rewrite
@@ -15,10 +16,10 @@ var fixtures = []string{"testdata/v1/work.manifest", "testdata/v1/work.tar.gz.ma
 
 func fixtureBox() box {
 	return box{
-		"bin/run": {flag: tar.TypeReg, body: "#!/bin/sh\n", mode: 0o4755, uid: 1000},
-		"link":    symlink("latin-\xe9"),
-		"note":    file("keep me\n"),
-		"tty\xff": {flag: tar.TypeChar, mode: 0o600, major: 5},
+		"bin/run": {Flag: tar.TypeReg, Body: "#!/bin/sh\n", Mode: 0o4755, UID: 1000},
+		"link":    tartest.Symlink("latin-\xe9"),
+		"note":    tartest.File("keep me\n"),
+		"tty\xff": {Flag: tar.TypeChar, Mode: 0o600, Major: 5},
 	}
 }
 

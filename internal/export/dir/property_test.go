@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/tartest"
 
 	"pgregory.net/rapid"
 )
@@ -35,38 +36,38 @@ func drawName(t *rapid.T) string {
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 3).Draw(t, "name"), "")
 }
 
-func drawNode(t *rapid.T) node {
-	n := node{
-		flag:  rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeReg, tar.TypeDir, tar.TypeDir, tar.TypeSymlink, tar.TypeFifo}).Draw(t, "type"),
-		mode:  rapid.Int64Range(0, 0o7777).Draw(t, "mode"),
-		uid:   rapid.IntRange(0, 2).Draw(t, "uid"),
-		mtime: rapid.Int64Range(0, 9).Draw(t, "mtime"),
+func drawNode(t *rapid.T) tartest.Node {
+	n := tartest.Node{
+		Flag:  rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeReg, tar.TypeDir, tar.TypeDir, tar.TypeSymlink, tar.TypeFifo}).Draw(t, "type"),
+		Mode:  rapid.Int64Range(0, 0o7777).Draw(t, "mode"),
+		UID:   rapid.IntRange(0, 2).Draw(t, "uid"),
+		Mtime: rapid.Int64Range(0, 9).Draw(t, "mtime"),
 	}
-	switch n.flag {
+	switch n.Flag {
 	case tar.TypeReg:
 		sizes := rapid.SampledFrom([]int{0, 1, holeSize - 1, holeSize, export.SmallFile, export.SmallFile + 1})
-		n.body = strings.Repeat("\x00", sizes.Draw(t, "hole")) + rapid.String().Draw(t, "text") + strings.Repeat("\x00", sizes.Draw(t, "hole"))
+		n.Body = strings.Repeat("\x00", sizes.Draw(t, "hole")) + rapid.String().Draw(t, "text") + strings.Repeat("\x00", sizes.Draw(t, "hole"))
 	case tar.TypeSymlink:
-		n.body, n.mode = "../"+drawName(t), 0o777
+		n.Body, n.Mode = "../"+drawName(t), 0o777
 	}
 	return n
 }
 
-func (b box) paths(keep func(rel string, n node) bool) []string {
+func (b box) paths(keep func(rel string, n tartest.Node) bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), func(rel string) bool { return !keep(rel, b[rel]) })
 }
 
 func drawNewPath(t *rapid.T, b box) string {
-	parent := rapid.SampledFrom(b.paths(func(_ string, n node) bool { return n.flag == tar.TypeDir })).Draw(t, "parent")
+	parent := rapid.SampledFrom(b.paths(func(_ string, n tartest.Node) bool { return n.Flag == tar.TypeDir })).Draw(t, "parent")
 	rel := path.Join(parent, drawName(t))
-	for b[rel].flag != 0 {
+	for b[rel].Flag != 0 {
 		rel += "+"
 	}
 	return rel
 }
 
 func drawBox(t *rapid.T) box {
-	b := box{"first": file("1"), "second": file("2")}.complete()
+	b := box{"first": tartest.File("1"), "second": tartest.File("2")}.complete()
 	for range rapid.IntRange(0, 15).Draw(t, "entries") {
 		b[drawNewPath(t, b)] = drawNode(t)
 	}
@@ -75,7 +76,7 @@ func drawBox(t *rapid.T) box {
 
 // drawChange returns b with one change that Compare must see, and where it is.
 func drawChange(t *rapid.T, b box) (box, export.Change) {
-	rel := rapid.SampledFrom(b.paths(func(rel string, _ node) bool { return rel != "" })).Draw(t, "victim")
+	rel := rapid.SampledFrom(b.paths(func(rel string, _ tartest.Node) bool { return rel != "" })).Draw(t, "victim")
 	n := b[rel]
 	switch rapid.SampledFrom([]string{"add", "remove", "mode", "content", "type"}).Draw(t, "change") {
 	case "add":
@@ -84,20 +85,20 @@ func drawChange(t *rapid.T, b box) (box, export.Change) {
 	case "remove":
 		return b.without(rel), export.Change{Kind: export.Removed, Path: rel}
 	case "mode":
-		if n.flag != tar.TypeSymlink {
-			return b.with(rel, n.withMode(n.mode^1<<rapid.IntRange(0, 11).Draw(t, "bit"))), export.Change{Kind: export.Changed, Path: rel}
+		if n.Flag != tar.TypeSymlink {
+			return b.with(rel, n.WithMode(n.Mode^1<<rapid.IntRange(0, 11).Draw(t, "bit"))), export.Change{Kind: export.Changed, Path: rel}
 		}
 	case "content":
-		if body := []byte(n.body); len(body) > 0 {
+		if body := []byte(n.Body); len(body) > 0 {
 			body[rapid.IntRange(0, len(body)-1).Draw(t, "offset")] ^= 0x40
-			n.body = string(body)
+			n.Body = string(body)
 			return b.with(rel, n), export.Change{Kind: export.Changed, Path: rel}
 		}
 	}
-	if n.flag == tar.TypeReg {
-		return b.with(rel, dir(n.mode)), export.Change{Kind: export.Changed, Path: rel}
+	if n.Flag == tar.TypeReg {
+		return b.with(rel, tartest.Dir(n.Mode)), export.Change{Kind: export.Changed, Path: rel}
 	}
-	return b.without(rel).with(rel, file("")), export.Change{Kind: export.Changed, Path: rel}
+	return b.without(rel).with(rel, tartest.File("")), export.Change{Kind: export.Changed, Path: rel}
 }
 
 func property(t *testing.T, format export.Format, prop func(*rapid.T, Spec)) {
@@ -137,7 +138,7 @@ func TestAnyChangeOnTheHostIsSeen(t *testing.T) {
 			c := exportOnce(t, b, spec)
 			victim, shown := c.Path, spec.OutputName()
 			if format == export.Directory {
-				shown = rapid.SampledFrom(b.paths(func(rel string, n node) bool { return rel != "" && n.flag != tar.TypeFifo })).Draw(t, "victim")
+				shown = rapid.SampledFrom(b.paths(func(rel string, n tartest.Node) bool { return rel != "" && n.Flag != tar.TypeFifo })).Draw(t, "victim")
 				victim += "/" + shown
 			}
 			check(t, os.Chmod(filepath.Dir(victim), 0o755))

@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/manifest"
+	"terraform-provider-sandbox/internal/export/tartest"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -23,7 +24,7 @@ import (
 func TestSomethingForeignIsNeverTouched(t *testing.T) {
 	spec := newSpec(t)
 	check(t, os.MkdirAll(spec.Destination, 0o755))
-	staged, err := Stage(t.Context(), box{"a": file("x")}, spec, Options{Overwrite: true})
+	staged, err := Stage(t.Context(), box{"a": tartest.File("x")}, spec, Options{Overwrite: true})
 	check(t, err)
 	write(t, spec.Output(), "mine")
 	_, _, err = staged.Publish(t.Context())
@@ -33,7 +34,7 @@ func TestSomethingForeignIsNeverTouched(t *testing.T) {
 	fails(t, err, export.ErrForeign, spec.Output())
 	equal(t, read(t, spec.Output()), "mine")
 
-	_, notes := exportWith(t, box{"a": file("x")}, spec, Options{WroteBefore: true, Overwrite: true})
+	_, notes := exportWith(t, box{"a": tartest.File("x")}, spec, Options{WroteBefore: true, Overwrite: true})
 	equal(t, read(t, notes.SetAside), "mine")
 }
 
@@ -62,7 +63,7 @@ func TestWhatIsSetAsideAndWhatIsReplaced(t *testing.T) {
 				if overwrite && tc.why == "" {
 					break
 				}
-				spec, next := newSpec(t), large().with("d3/new", file("new"))
+				spec, next := newSpec(t), large().with("d3/new", tartest.File("new"))
 				exportOnce(t, large(), spec)
 				tc.change(t, &spec)
 				var before box
@@ -83,7 +84,7 @@ func TestWhatIsSetAsideAndWhatIsReplaced(t *testing.T) {
 }
 
 func TestFindFollowsACopyThatWasSetAside(t *testing.T) {
-	a, one, two := newSpec(t), box{"f": file("1")}, box{"f": file("2")}
+	a, one, two := newSpec(t), box{"f": tartest.File("1")}, box{"f": tartest.File("2")}
 	b := from(a, "sbx-b")
 	foundEarlier := exportOnce(t, one, a)
 	_, notes := exportWith(t, two, b, Options{})
@@ -91,10 +92,10 @@ func TestFindFollowsACopyThatWasSetAside(t *testing.T) {
 	equal(t, compare(t, foundEarlier, one, a), "")
 	equal(t, foundEarlier.Kept, true)
 
-	renewed, again := exportWith(t, one.with("g", file("3")), a, Options{StayAside: true})
+	renewed, again := exportWith(t, one.with("g", tartest.File("3")), a, Options{StayAside: true})
 	equal(t, renewed.Path, notes.SetAside)
 	equal(t, again.SetAside, "")
-	holds(t, a, one.with("g", file("3")))
+	holds(t, a, one.with("g", tartest.File("3")))
 	equal(t, holds(t, b, two).Kept, false)
 	check(t, sha256sum(t, filepath.Dir(notes.SetAside), "work"))
 
@@ -107,14 +108,14 @@ func TestFindPrefersTheDiskThenTheOutputThenTheNewest(t *testing.T) {
 	spec := newSpec(t)
 	onDisk := func(disk string) Spec { s := spec; s.Origin.Disk = disk; return s }
 	for _, disk := range []string{"1", "2", "3"} {
-		exportWith(t, box{"f": file(disk)}, onDisk(disk), Options{})
+		exportWith(t, box{"f": tartest.File(disk)}, onDisk(disk), Options{})
 	}
 	equal(t, find(t, onDisk("1")).Origin.Disk, "1")
 	equal(t, find(t, onDisk("9")).Path, spec.Output())
 	wipe(spec.Output())
 	_, err := Find(t.Context(), onDisk("3"))
 	fails(t, err, ErrNoCopy)
-	exportWith(t, box{"f": file("x")}, from(spec, "sbx-b"), Options{})
+	exportWith(t, box{"f": tartest.File("x")}, from(spec, "sbx-b"), Options{})
 	equal(t, find(t, onDisk("9")).Origin.Disk, "2")
 }
 
@@ -124,7 +125,7 @@ func TestFindSaysWhyThereIsNoCopy(t *testing.T) {
 	fails(t, err, ErrNoCopy)
 	onlyHolds(t, filepath.Dir(spec.Destination))
 
-	exportOnce(t, box{"f": file("x")}, spec)
+	exportOnce(t, box{"f": tartest.File("x")}, spec)
 	_, err = Find(t.Context(), from(spec, "sbx-b"))
 	fails(t, err, ErrNoCopy, "sbx-a")
 
@@ -149,22 +150,22 @@ func TestAReExportWritesOnlyWhatChanged(t *testing.T) {
 	kept, untouchedDir := stat(t, out+"/d1/f001"), stat(t, out+"/d2")
 	for _, next := range []box{
 		b,
-		b.with("d1/f005", file("changed!")),
-		b.without("d1/f005").with("d1/link", hardlink("d0/f000")),
-		b.with("d1/f005", dir(0o700)).with("d1", node{flag: tar.TypeDir, mode: 0o755, mtime: 5}),
+		b.with("d1/f005", tartest.File("changed!")),
+		b.without("d1/f005").with("d1/link", tartest.Hardlink("d0/f000")),
+		b.with("d1/f005", tartest.Dir(0o700)).with("d1", tartest.Node{Flag: tar.TypeDir, Mode: 0o755, Mtime: 5}),
 	} {
 		exportOnce(t, next, spec)
 		holds(t, spec, next)
 		equal(t, os.SameFile(stat(t, out+"/d2"), untouchedDir), true)
 	}
-	b = b.with("d0/x", file("x")).with("d3/y", file("y"))
+	b = b.with("d0/x", tartest.File("x")).with("d3/y", tartest.File("y"))
 	exportOnce(t, b, spec)
 	holds(t, spec, b)
 	equal(t, os.SameFile(stat(t, out+"/d1/f001"), kept), true)
 }
 
 func TestAnEditBetweenStageAndPublishIsNeitherLostNorAdopted(t *testing.T) {
-	spec, next := newSpec(t), large().with("d0/f000", file("changed!"))
+	spec, next := newSpec(t), large().with("d0/f000", tartest.File("changed!"))
 	exportOnce(t, large(), spec)
 
 	staged, err := Stage(t.Context(), next, spec, Options{})
@@ -211,7 +212,7 @@ func killAt(step string) Options {
 }
 
 func TestAPublishInterruptedAtAnyStepLeavesTheOldOrTheNew(t *testing.T) {
-	small := box{"": dir(0o555), "a": file("old"), "d/b": file("b")}
+	small := box{"": tartest.Dir(0o555), "a": tartest.File("old"), "d/b": tartest.File("b")}
 	for name, tc := range map[string]struct {
 		old        box
 		sandbox    string
@@ -227,9 +228,9 @@ func TestAPublishInterruptedAtAnyStepLeavesTheOldOrTheNew(t *testing.T) {
 	} {
 		for _, how := range []string{"killed", "failed"} {
 			t.Run(name+" "+how, func(t *testing.T) {
-				next := box{"a": file("new")}
+				next := box{"a": tartest.File("new")}
 				if tc.old != nil {
-					next = tc.old.with("a", file("new"))
+					next = tc.old.with("a", tartest.File("new"))
 				}
 				committed := false
 				for n, hit := 1, "start"; hit != ""; n++ {
@@ -282,8 +283,8 @@ func TestAPublishInterruptedAtAnyStepLeavesTheOldOrTheNew(t *testing.T) {
 
 func TestAnEditAfterAKillIsNotRolledOver(t *testing.T) {
 	spec := newSpec(t)
-	exportOnce(t, box{"a": file("old")}, spec)
-	kill(t, box{"a": file("new")}, spec, killAt("exchange outputs"))
+	exportOnce(t, box{"a": tartest.File("old")}, spec)
+	kill(t, box{"a": tartest.File("new")}, spec, killAt("exchange outputs"))
 	write(t, spec.Output()+"/a", "edited")
 	equal(t, verify(t, find(t, spec), true), "changed a")
 	equal(t, read(t, spec.Output()+"/a"), "edited")
@@ -292,22 +293,22 @@ func TestAnEditAfterAKillIsNotRolledOver(t *testing.T) {
 
 func TestSomethingNewAtTheOutputAfterAKillCostsNoCopy(t *testing.T) {
 	a := newSpec(t)
-	exportOnce(t, box{"a": file("old")}, a)
-	kill(t, box{"a": file("new")}, from(a, "sbx-b"), killAt("place output"))
+	exportOnce(t, box{"a": tartest.File("old")}, a)
+	kill(t, box{"a": tartest.File("new")}, from(a, "sbx-b"), killAt("place output"))
 	write(t, a.Output(), "mine")
 	_, err := Find(t.Context(), a)
 	fails(t, err, export.ErrForeign, "move it away")
 	check(t, os.Remove(a.Output()))
-	holds(t, a, box{"a": file("old")})
-	holds(t, from(a, "sbx-b"), box{"a": file("new")})
+	holds(t, a, box{"a": tartest.File("old")})
+	holds(t, from(a, "sbx-b"), box{"a": tartest.File("new")})
 }
 
 func TestACancelledPublishKeepsTheOldCopy(t *testing.T) {
-	spec, old := newSpec(t), box{"a": file("old")}
+	spec, old := newSpec(t), box{"a": tartest.File("old")}
 	exportOnce(t, old, spec)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, _, err := tryExport(ctx, box{"a": file("new")}, spec, Options{faults: func(step, _ string) error {
+	_, _, err := tryExport(ctx, box{"a": tartest.File("new")}, spec, Options{faults: func(step, _ string) error {
 		if step == "commit" {
 			cancel()
 		}
@@ -318,7 +319,7 @@ func TestACancelledPublishKeepsTheOldCopy(t *testing.T) {
 }
 
 func TestSweepTellsLiveRunsFromDeadOnes(t *testing.T) {
-	spec, b := newSpec(t), box{"a": file("x")}
+	spec, b := newSpec(t), box{"a": tartest.File("x")}
 	swept, err := Sweep(spec.Destination, false)
 	check(t, err)
 	equal(t, len(swept), 0)
@@ -352,7 +353,7 @@ func TestConcurrentExportsLoseNoCopy(t *testing.T) {
 	job := func(i int) (Spec, box) {
 		spec := from(base, fmt.Sprintf("sbx-%d", i))
 		spec.Format = formats[i%2]
-		return spec, box{"f": file(spec.Origin.Sandbox)}
+		return spec, box{"f": tartest.File(spec.Origin.Sandbox)}
 	}
 	var group errgroup.Group
 	for i := range 8 {

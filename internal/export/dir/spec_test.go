@@ -4,6 +4,8 @@ package dir
 
 import (
 	"testing"
+
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 func TestSpecsThatCannotWorkAreRefused(t *testing.T) {
@@ -19,7 +21,7 @@ func TestSpecsThatCannotWorkAreRefused(t *testing.T) {
 	} {
 		spec := newSpec(t)
 		change(&spec)
-		_, err := Stage(t.Context(), box{"a": file("a")}, spec, Options{})
+		_, err := Stage(t.Context(), box{"a": tartest.File("a")}, spec, Options{})
 		fails(t, err, nil, word)
 	}
 }

@@ -19,32 +19,33 @@ import (
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/manifest"
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 func awkward() box {
 	return box{
-		"plain":                  file("hello"),
-		"empty":                  file(""),
-		"unreadable":             file("secret").withMode(0),
-		"setuid":                 file("#!/bin/sh").withMode(0o6755),
-		"owned":                  {flag: tar.TypeReg, body: "x", mode: 0o640, uid: 1 << 22, mtime: 77},
-		"big":                    file(strings.Repeat("0123456789", chunkSize/4) + strings.Repeat("\x00", 3*holeSize)),
-		"locked":                 dir(0o555),
-		"locked/run":             file("x").withMode(0o755),
-		"sealed":                 dir(0),
-		"sealed/a":               file("a"),
-		"sticky":                 dir(0o1777),
-		"new\nline\r and\\slash": file("n"),
-		"-résumé *":              file("r"),
-		"dangling":               symlink("nowhere"),
-		"absolute":               symlink("/absent/\xfe"),
-		"up":                     symlink("../.."),
-		"up-again":               hardlink("up"),
-		"z-big":                  hardlink("big"),
-		"z-plain":                hardlink("plain"),
-		"pipe":                   {flag: tar.TypeFifo, mode: 0o600},
-		"tty":                    {flag: tar.TypeChar, mode: 0o600, major: 5},
-		strings.Repeat("n", 255): file("long"),
+		"plain":                  tartest.File("hello"),
+		"empty":                  tartest.File(""),
+		"unreadable":             tartest.File("secret").WithMode(0),
+		"setuid":                 tartest.File("#!/bin/sh").WithMode(0o6755),
+		"owned":                  {Flag: tar.TypeReg, Body: "x", Mode: 0o640, UID: 1 << 22, Mtime: 77},
+		"big":                    tartest.File(strings.Repeat("0123456789", chunkSize/4) + strings.Repeat("\x00", 3*holeSize)),
+		"locked":                 tartest.Dir(0o555),
+		"locked/run":             tartest.File("x").WithMode(0o755),
+		"sealed":                 tartest.Dir(0),
+		"sealed/a":               tartest.File("a"),
+		"sticky":                 tartest.Dir(0o1777),
+		"new\nline\r and\\slash": tartest.File("n"),
+		"-résumé *":              tartest.File("r"),
+		"dangling":               tartest.Symlink("nowhere"),
+		"absolute":               tartest.Symlink("/absent/\xfe"),
+		"up":                     tartest.Symlink("../.."),
+		"up-again":               tartest.Hardlink("up"),
+		"z-big":                  tartest.Hardlink("big"),
+		"z-plain":                tartest.Hardlink("plain"),
+		"pipe":                   {Flag: tar.TypeFifo, Mode: 0o600},
+		"tty":                    {Flag: tar.TypeChar, Mode: 0o600, Major: 5},
+		strings.Repeat("n", 255): tartest.File("long"),
 	}
 }
 
@@ -64,7 +65,7 @@ func sha256sum(t *testing.T, destination, name string) error {
 func TestAwkwardFilesArriveWhole(t *testing.T) {
 	b := awkward()
 	if runtime.GOOS == "linux" {
-		b["latin-\xe9"] = file("l")
+		b["latin-\xe9"] = tartest.File("l")
 	}
 	for _, format := range formats {
 		t.Run(string(format), func(t *testing.T) {
@@ -94,23 +95,23 @@ func TestChecksumsCoverOddOutputs(t *testing.T) {
 	for _, name := range []string{"-", "a\\b", strings.Repeat("é", 127)} {
 		spec := newSpec(t)
 		spec.Origin.Path = "/work/" + name
-		c := exportOnce(t, box{name: file("x")}, spec)
+		c := exportOnce(t, box{name: tartest.File("x")}, spec)
 		check(t, sha256sum(t, spec.Destination, name))
 		tamper(t, c.Path)
 		fails(t, sha256sum(t, spec.Destination, name), nil, "FAILED")
 	}
 	spec := newSpec(t)
-	exportOnce(t, box{"only a link": symlink("x")}, spec)
+	exportOnce(t, box{"only a link": tartest.Symlink("x")}, spec)
 	check(t, sha256sum(t, spec.Destination, "work"))
 }
 
 func TestOneFileIsNamedAfterTheDeclaredPath(t *testing.T) {
 	spec := newSpec(t)
 	spec.Origin.Path, spec.ReadPath = "/latest", "/work/run-7"
-	c := exportOnce(t, box{"run-7": file("")}, spec)
+	c := exportOnce(t, box{"run-7": tartest.File("")}, spec)
 	equal(t, c.Path, spec.Destination+"/latest")
 	equal(t, c.SHA256, fmt.Sprintf("%x", sha256.Sum256(nil)))
-	equal(t, compare(t, c, box{"run-7": file("x")}, spec), "changed latest")
+	equal(t, compare(t, c, box{"run-7": tartest.File("x")}, spec), "changed latest")
 }
 
 func TestNothingToExport(t *testing.T) {
@@ -118,7 +119,7 @@ func TestNothingToExport(t *testing.T) {
 	_, err := Stage(t.Context(), box{}, spec, Options{})
 	fails(t, err, export.ErrEmpty)
 	spec.Exclude = []string{"a"}
-	_, err = Stage(t.Context(), box{"a/b": file("x")}, spec, Options{})
+	_, err = Stage(t.Context(), box{"a/b": tartest.File("x")}, spec, Options{})
 	fails(t, err, export.ErrEmpty, "excluded")
 	spec.Origin.Path = "/work/misspelt"
 	_, err = Stage(t.Context(), box{}, spec, Options{})
@@ -130,7 +131,7 @@ func TestNothingToExport(t *testing.T) {
 }
 
 func TestAHardLinkOutlivesItsExcludedFirstName(t *testing.T) {
-	b := box{"cache/blob": file("bytes"), "x": hardlink("cache/blob"), "y/z": hardlink("cache/blob")}
+	b := box{"cache/blob": tartest.File("bytes"), "x": tartest.Hardlink("cache/blob"), "y/z": tartest.Hardlink("cache/blob")}
 	for _, format := range formats {
 		spec := newSpec(t)
 		spec.Format, spec.Exclude = format, []string{"cache"}
@@ -145,7 +146,7 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 // oneFile streams a file of any size without holding it.
 func oneFile(size int64, body io.Reader) export.Source {
-	return sourceFunc(func() (io.ReadCloser, error) {
+	return tartest.SourceFunc(func() (io.ReadCloser, error) {
 		var head bytes.Buffer
 		err := tar.NewWriter(&head).WriteHeader(&tar.Header{Name: "work", Size: size, Mode: 0o644})
 		return io.NopCloser(io.MultiReader(&head, io.LimitReader(body, size), io.LimitReader(zeros{}, 1536))), err
@@ -179,25 +180,25 @@ func failing(step, name string, err error) Options {
 }
 
 func TestNamesTheDiskCannotHoldSuggestAnArchive(t *testing.T) {
-	_, err := Stage(t.Context(), box{"A/x": file("1"), "a/x": file("2")}, newSpec(t), failing("create", "a", syscall.EEXIST))
+	_, err := Stage(t.Context(), box{"A/x": tartest.File("1"), "a/x": tartest.File("2")}, newSpec(t), failing("create", "a", syscall.EEXIST))
 	fails(t, err, nil, `"work/A" and "work/a"`, "tar.gz")
-	_, err = Stage(t.Context(), box{"d/X": file("1"), "d/x": file("2")}, newSpec(t), failing("create", "d/x", syscall.EEXIST))
+	_, err = Stage(t.Context(), box{"d/X": tartest.File("1"), "d/x": tartest.File("2")}, newSpec(t), failing("create", "d/x", syscall.EEXIST))
 	fails(t, err, nil, `"work/d/X" and "work/d/x"`, "tar.gz")
-	_, err = Stage(t.Context(), box{"\x1b" + strings.Repeat("n", 300): file("")}, newSpec(t), Options{})
+	_, err = Stage(t.Context(), box{"\x1b" + strings.Repeat("n", 300): tartest.File("")}, newSpec(t), Options{})
 	fails(t, err, syscall.ENAMETOOLONG, "tar.gz", `\x1b`)
 	equal(t, strings.Contains(err.Error(), "\x1b"), false)
 }
 
 func TestPathsLongerThanTheHostsLimitWork(t *testing.T) {
 	spec := newSpec(t)
-	c := exportOnce(t, box{strings.Repeat(strings.Repeat("d", 254)+"/", 15) + strings.Repeat("f", 255): file("x")}, spec)
+	c := exportOnce(t, box{strings.Repeat(strings.Repeat("d", 254)+"/", 15) + strings.Repeat("f", 255): tartest.File("x")}, spec)
 	equal(t, verify(t, c, true), "")
 }
 
 func TestADirectoryTooDeepForTheEngineIsRefusedEvenIfExcluded(t *testing.T) {
 	spec := newSpec(t)
 	spec.Exclude = []string{"d*"}
-	_, err := Stage(t.Context(), box{"a": file("x"), strings.Repeat(strings.Repeat("d", 254)+"/", 16) + "file": file("x")}, spec, Options{})
+	_, err := Stage(t.Context(), box{"a": tartest.File("x"), strings.Repeat(strings.Repeat("d", 254)+"/", 16) + "file": tartest.File("x")}, spec, Options{})
 	fails(t, err, export.ErrTooLarge, "move it up")
 }
 
@@ -205,12 +206,12 @@ func TestADestinationMayPassThroughALink(t *testing.T) {
 	parent := t.TempDir()
 	check(t, os.Mkdir(parent+"/réel", 0o755))
 	check(t, os.Symlink(parent+"/réel", parent+"/a link"))
-	exportOnce(t, box{"a": file("x")}, specIn(parent+"/a link/new/out"))
+	exportOnce(t, box{"a": tartest.File("x")}, specIn(parent+"/a link/new/out"))
 	equal(t, read(t, filepath.Join(parent, "réel/new/out/work/a")), "x")
 }
 
 func TestAFullDiskLeavesThePreviousCopy(t *testing.T) {
-	spec, old := newSpec(t), box{"a": file("old")}
+	spec, old := newSpec(t), box{"a": tartest.File("old")}
 	exportOnce(t, old, spec)
 	_, err := Stage(t.Context(), large(), spec, failing("create", "d2/f002", syscall.ENOSPC))
 	fails(t, err, syscall.ENOSPC, "is full", spec.Destination)

@@ -15,30 +15,31 @@ import (
 	"testing/iotest"
 
 	"terraform-provider-sandbox/internal/export"
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
-var top = member{"work/", dir(0o755)}
+var top = tartest.Dir(0o755).At("work/")
 
-func invalidStreams() map[string]raw {
-	return map[string]raw{
-		"no entries":                pack(),
-		"not tar":                   raw(strings.Repeat("x", 2048)),
-		"dot dot":                   pack(top, member{"work/../x", file("x")}),
-		"leading dot dot":           pack(top, member{"../x", file("x")}),
-		"absolute":                  pack(top, member{"/work/x", file("x")}),
-		"another root":              pack(top, member{"worker/x", file("x")}),
-		"empty element":             pack(top, member{"work//x", file("x")}),
-		"no root":                   pack(member{"work/x", file("x")}),
-		"no parent":                 pack(top, member{"work/a/x", file("x")}),
-		"under a link":              pack(top, member{"work/l", symlink("../../../..")}, member{"work/l/x", file("x")}),
-		"under a file":              pack(member{"work", file("x")}, member{"work/x", file("x")}),
-		"over a link":               pack(top, member{"work/l", symlink("../../../../x")}, member{"work/l", file("x")}),
-		"root twice":                pack(top, top),
-		"link without a target":     pack(top, member{"work/l", symlink("")}),
-		"hard link out of the tree": pack(top, member{"work/h", hardlink("../x")}),
-		"hard link to a directory":  pack(top, member{"work/h", hardlink("work")}),
-		"hard link to itself":       pack(top, member{"work/h", hardlink("work/h")}),
-		"unknown type":              pack(top, member{"work/x", node{flag: 'Z'}}),
+func invalidStreams() map[string]tartest.Raw {
+	return map[string]tartest.Raw{
+		"no entries":                tartest.Pack(),
+		"not tar":                   tartest.Raw(strings.Repeat("x", 2048)),
+		"dot dot":                   tartest.Pack(top, tartest.File("x").At("work/../x")),
+		"leading dot dot":           tartest.Pack(top, tartest.File("x").At("../x")),
+		"absolute":                  tartest.Pack(top, tartest.File("x").At("/work/x")),
+		"another root":              tartest.Pack(top, tartest.File("x").At("worker/x")),
+		"empty element":             tartest.Pack(top, tartest.File("x").At("work//x")),
+		"no root":                   tartest.Pack(tartest.File("x").At("work/x")),
+		"no parent":                 tartest.Pack(top, tartest.File("x").At("work/a/x")),
+		"under a link":              tartest.Pack(top, tartest.Symlink("../../../..").At("work/l"), tartest.File("x").At("work/l/x")),
+		"under a file":              tartest.Pack(tartest.File("x").At("work"), tartest.File("x").At("work/x")),
+		"over a link":               tartest.Pack(top, tartest.Symlink("../../../../x").At("work/l"), tartest.File("x").At("work/l")),
+		"root twice":                tartest.Pack(top, top),
+		"link without a target":     tartest.Pack(top, tartest.Symlink("").At("work/l")),
+		"hard link out of the tree": tartest.Pack(top, tartest.Hardlink("../x").At("work/h")),
+		"hard link to a directory":  tartest.Pack(top, tartest.Hardlink("work").At("work/h")),
+		"hard link to itself":       tartest.Pack(top, tartest.Hardlink("work/h").At("work/h")),
+		"unknown type":              tartest.Pack(top, tartest.Node{Flag: 'Z'}.At("work/x")),
 	}
 }
 
@@ -70,10 +71,10 @@ func onlyHolds(t tb, dir string, want ...string) {
 }
 
 func TestAnEngineErrorIsNotBlamedOnTheDestination(t *testing.T) {
-	spec, old := newSpec(t), box{"a": file("old")}
+	spec, old := newSpec(t), box{"a": tartest.File("old")}
 	exportOnce(t, old, spec)
-	half := pack(top, member{"work/big", file(strings.Repeat("b", 4*chunkSize))})[:2*chunkSize]
-	_, err := Stage(t.Context(), sourceFunc(func() (io.ReadCloser, error) {
+	half := tartest.Pack(top, tartest.File(strings.Repeat("b", 4*chunkSize)).At("work/big"))[:2*chunkSize]
+	_, err := Stage(t.Context(), tartest.SourceFunc(func() (io.ReadCloser, error) {
 		return io.NopCloser(io.MultiReader(bytes.NewReader(half), iotest.ErrReader(fs.ErrPermission))), nil
 	}), spec, Options{})
 	fails(t, err, fs.ErrPermission, "from the sandbox")
@@ -85,10 +86,10 @@ func TestCancellingEndsAStalledRead(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	r, w := io.Pipe()
 	go func() {
-		_, _ = w.Write(pack(top)[:512])
+		_, _ = w.Write(tartest.Pack(top)[:512])
 		cancel()
 	}()
-	_, err := Stage(ctx, sourceFunc(func() (io.ReadCloser, error) { return r, nil }), newSpec(t), Options{})
+	_, err := Stage(ctx, tartest.SourceFunc(func() (io.ReadCloser, error) { return r, nil }), newSpec(t), Options{})
 	fails(t, err, context.Canceled)
 }
 
@@ -96,13 +97,13 @@ func FuzzExtract(f *testing.F) {
 	for _, stream := range invalidStreams() {
 		f.Add([]byte(stream))
 	}
-	f.Add([]byte(pack(top, member{"work/d/", dir(0o555)}, member{"work/d/f", file("x").withMode(0o4755)},
-		member{"work/h", hardlink("work/d/f")}, member{"work/l", symlink("../..")}, member{"work/p", node{flag: tar.TypeFifo}})))
-	f.Add([]byte(pack(member{"work", file("one file")})))
+	f.Add([]byte(tartest.Pack(top, tartest.Dir(0o555).At("work/d/"), tartest.File("x").WithMode(0o4755).At("work/d/f"),
+		tartest.Hardlink("work/d/f").At("work/h"), tartest.Symlink("../..").At("work/l"), tartest.Node{Flag: tar.TypeFifo}.At("work/p"))))
+	f.Add([]byte(tartest.Pack(tartest.File("one file").At("work"))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		spec := newSpec(t)
 		spec.MaxSize = 1 << 20
-		c, _, err := tryExport(t.Context(), raw(data), spec, Options{})
+		c, _, err := tryExport(t.Context(), tartest.Raw(data), spec, Options{})
 		onlyHolds(t, filepath.Dir(spec.Destination), "out")
 		equal(t, len(litter(spec)), 0)
 		if err != nil {
@@ -111,7 +112,7 @@ func FuzzExtract(f *testing.F) {
 		}
 		onlyHolds(t, spec.Destination, metaDir, "work")
 		equal(t, verify(t, c, true), "")
-		equal(t, compare(t, c, raw(data), spec), "")
+		equal(t, compare(t, c, tartest.Raw(data), spec), "")
 		check(t, filepath.Walk(c.Path, func(_ string, info fs.FileInfo, _ error) error {
 			if info != nil {
 				equal(t, info.Mode()&^(fs.ModePerm|fs.ModeDir|fs.ModeSymlink), 0)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 // rerunUnprivileged reports whether it ran the test again as a user that,
@@ -41,10 +43,10 @@ func TestReadOnlyDirectoriesAreReplacedKeptAndRemoved(t *testing.T) {
 		return
 	}
 	spec := newSpec(t)
-	b := large().with("", dir(0o555)).with("d1", dir(0o555)).with("sealed", dir(0)).with("sealed/a", file("a").withMode(0))
+	b := large().with("", tartest.Dir(0o555)).with("d1", tartest.Dir(0o555)).with("sealed", tartest.Dir(0)).with("sealed/a", tartest.File("a").WithMode(0))
 	exportOnce(t, b, spec)
 	for _, rel := range []string{"d1/f001", "d2/f002", "added"} {
-		b = b.with(rel, file("again"))
+		b = b.with(rel, tartest.File("again"))
 		exportOnce(t, b, spec)
 		holds(t, spec, b)
 	}
@@ -61,7 +63,7 @@ func TestAReadOnlyDestinationCanBeCheckedButNotWritten(t *testing.T) {
 	spec, b := newSpec(t), large()
 	exportOnce(t, b, spec)
 	check(t, os.Chmod(spec.Destination, 0o555))
-	_, _, err := tryExport(t.Context(), box{"a": file("new")}, spec, Options{})
+	_, _, err := tryExport(t.Context(), box{"a": tartest.File("new")}, spec, Options{})
 	fails(t, err, os.ErrPermission, "read-only", spec.Destination)
 	holds(t, spec, b)
 	equal(t, len(litter(spec)), 0)

@@ -12,6 +12,7 @@ import (
 
 	"terraform-provider-sandbox/internal/export"
 	"terraform-provider-sandbox/internal/export/manifest"
+	"terraform-provider-sandbox/internal/export/tartest"
 )
 
 func TestVerifyReportsDamageAndNothingElse(t *testing.T) {
@@ -29,7 +30,7 @@ func TestVerifyReportsDamageAndNothingElse(t *testing.T) {
 		},
 		"missing d0, missing d0/f000, missing d0/f004, missing d0/f008, missing d0/f012, 61 more": func(out string) { wipe(out + "/d0") },
 	} {
-		c := exportOnce(t, large().with("link", symlink("d0")).with("sub/a", file("a")), newSpec(t))
+		c := exportOnce(t, large().with("link", tartest.Symlink("d0")).with("sub/a", tartest.File("a")), newSpec(t))
 		change(c.Path)
 		for _, thorough := range []bool{false, true, false} {
 			equal(t, verify(t, c, thorough), want)
@@ -64,41 +65,41 @@ func TestOnlyAThoroughVerifyDistrustsTheStamp(t *testing.T) {
 
 func TestVerifyAfterTheDestinationIsGone(t *testing.T) {
 	spec := newSpec(t)
-	c := exportOnce(t, box{"a": file("x")}, spec)
+	c := exportOnce(t, box{"a": tartest.File("x")}, spec)
 	wipe(spec.Destination)
 	equal(t, verify(t, c, false), "missing work")
 }
 
 func TestCompareLooksAtWhatTheFormatKeeps(t *testing.T) {
-	tty := node{flag: tar.TypeChar, major: 5}
-	b := box{"a": file("x"), "b.log": file("y"), "tty": tty}
-	owned, touched := file("x"), file("x")
-	owned.uid, touched.mtime, tty.major = 7, 60, 6
+	tty := tartest.Node{Flag: tar.TypeChar, Major: 5}
+	b := box{"a": tartest.File("x"), "b.log": tartest.File("y"), "tty": tty}
+	owned, touched := tartest.File("x"), tartest.File("x")
+	owned.UID, touched.Mtime, tty.Major = 7, 60, 6
 	for format, ownersAndDevices := range map[export.Format]string{export.Directory: "", export.TarZst: "changed a, changed tty"} {
 		spec := newSpec(t)
 		spec.Format = format
 		c := exportOnce(t, b, spec)
 		equal(t, compare(t, c, b.with("a", touched), spec), "")
 		equal(t, compare(t, c, b.with("a", owned).with("tty", tty), spec), ownersAndDevices)
-		equal(t, compare(t, c, b.without("b.log").with("a", file("z")).with("c", file("")), spec), "changed a, removed b.log, added c")
+		equal(t, compare(t, c, b.without("b.log").with("a", tartest.File("z")).with("c", tartest.File("")), spec), "changed a, removed b.log, added c")
 
 		spec.Exclude = []string{"*.log"}
-		equal(t, compare(t, c, b.with("b.log", file("more")), spec), "")
+		equal(t, compare(t, c, b.with("b.log", tartest.File("more")), spec), "")
 		spec.MaxSize = 5
-		_, err := c.Compare(t.Context(), b.with("a", file(strings.Repeat("x", 6))), spec)
+		_, err := c.Compare(t.Context(), b.with("a", tartest.File(strings.Repeat("x", 6))), spec)
 		fails(t, err, export.ErrTooLarge)
 	}
 }
 
 func TestAHintBelongsToOnePublish(t *testing.T) {
 	spec := newSpec(t)
-	old := exportOnce(t, box{"a": file("1")}, spec)
+	old := exportOnce(t, box{"a": tartest.File("1")}, spec)
 	old.SetHint(t.Context(), "seen\xff")
 	equal(t, find(t, spec).Hint(), "seen\xff")
 	old.SetHint(t.Context(), "")
 	equal(t, old.Hint(), "")
 
-	c := exportOnce(t, box{"a": file("2")}, spec)
+	c := exportOnce(t, box{"a": tartest.File("2")}, spec)
 	old.SetHint(t.Context(), "late")
 	equal(t, c.Hint(), "")
 }
