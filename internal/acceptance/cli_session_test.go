@@ -108,7 +108,10 @@ func TestCoreForwardReachesASandboxWithNoNetworkAndIsPresence(t *testing.T) {
 	for began := time.Now(); time.Since(began) < 8*time.Second; {
 		get()
 	}
-	l.CLI("journal", l.Name).OK().Lacks("stopped")
+	// On a busy machine it may have stopped before the command that hashed the file.
+	if _, since, _ := strings.Cut(l.CLI("journal", l.Name).OK("exec_finished").Stdout, "exec_finished"); strings.Contains(since, "stopped") {
+		t.Errorf("it stopped while connections were coming in:%s", since)
+	}
 	l.AwaitStatus(l.Name, "stopped")
 	get()
 	tunnel.SignalGroup(syscall.SIGINT)

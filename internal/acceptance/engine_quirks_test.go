@@ -169,7 +169,7 @@ func TestHexNameIsNotTakenForTheStartOfAnID(t *testing.T) {
 func TestSnapshotOutwaitsAnEngineThatWorksInSilence(t *testing.T) {
 	l := newWorkspaceLab(t)
 	l.Apply().OK()
-	const timeout = 4 * time.Second
+	const timeout = 8 * time.Second // longer than any other call takes on a busy machine
 	proxy := l.StartProxy()
 	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if !strings.HasSuffix(r.URL.Path, "/commit") && !strings.HasSuffix(r.URL.Path, "/images/load") {
@@ -179,7 +179,7 @@ func TestSnapshotOutwaitsAnEngineThatWorksInSilence(t *testing.T) {
 		answer := httptest.NewRecorder()
 		next.ServeHTTP(answer, r)
 		select {
-		case <-time.After(2 * timeout):
+		case <-time.After(timeout + 3*time.Second):
 			_, _ = io.Copy(w, answer.Body)
 		case <-r.Context().Done():
 		}
