@@ -18,7 +18,7 @@ import (
 )
 
 // clusterBenchmarks take the place of the others under scripts/with-cluster.sh.
-var clusterBenchmarks = []benchmark{{"kube-lab", 5, labBesideKubectl}, {"kube-fleet", 1, fleetBesideKubectl}, {"kube-calls", 1, callsAtScale}}
+var clusterBenchmarks = []benchmark{{"kube-lab", 5, labBesideKubectl}, {"kube-fleet", 3, fleetBesideKubectl}, {"kube-calls", 1, callsAtScale}}
 
 // kubectl runs a script in which k is kubectl in the lab's namespace.
 func kubectl(l *enginetest.Lab, script string) string {

@@ -23,7 +23,7 @@ import (
 
 type benchmark struct {
 	name string
-	// rounds is as many as keeps the whole run to about 20 minutes.
+	// rounds is as many as keeps the whole run to about an hour.
 	rounds  int
 	measure func(*run) []row
 }

@@ -33,7 +33,7 @@ func TestCostPerSandboxDoesNotGrowWithTheirNumber(t *testing.T) {
 	}
 }
 
-// So many starts at once keep an engine busy for longer than a woken sandbox waits for its command.
+// On a slow or loaded machine, so many starts at once keep the engine busy for longer than a woken sandbox waits for its command.
 func TestACommandReachesEachOfManyStoppedSandboxesOnce(t *testing.T) {
 	l, n := enginetest.NewLab(t), max(2, count(3, 200))
 	for i := range n {
