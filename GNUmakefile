@@ -94,8 +94,9 @@ bench: build
 		SANDBOX_BENCH_PEER=$$peer $(WITH_ENGINE) go run ./internal/bench $(BENCHARGS)
 	$(if $(BENCHARGS),,$(MAKE) bench-kubernetes)
 
+# Each claim uses up a volume. At their default rounds the cases make about 420, over two nodes.
 bench-kubernetes: build
-	peer=$$(scripts/tools.sh peer) && SANDBOX_BENCH_PEER=$$peer VOLUMES=200 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go run ./internal/bench $(BENCHARGS)
+	peer=$$(scripts/tools.sh peer) && SANDBOX_BENCH_PEER=$$peer VOLUMES=250 $(WITH_TOOLS_AND_ENGINE) scripts/with-cluster.sh go run ./internal/bench $(BENCHARGS)
 
 # A part that fails does not stop the others.
 soak: build
